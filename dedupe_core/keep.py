@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dedupe_core.bits import mix
 from dedupe_core.config import Keep
 from dedupe_core.corpus import Corpus
 from dedupe_core.documents import field_column
 from dedupe_core.errors import DupelabError
-from dedupe_core.jit import mix
 from dedupe_core.matching.clusters import Removals
 from dedupe_core.workshop import Workshop
 

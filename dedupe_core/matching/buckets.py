@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from dedupe_core.bits import mix
 from dedupe_core.documents import Documents
-from dedupe_core.jit import kernel, mix
+from dedupe_core.jit import kernel
 from dedupe_core.methods.base import Bands, Matcher
 from dedupe_core.ragged import Ragged
 

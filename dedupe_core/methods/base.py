@@ -9,9 +9,9 @@ from urllib.parse import quote
 import numpy as np
 from pydantic import Field, model_validator
 
+from dedupe_core.bits import mix
 from dedupe_core.corpus import Corpus
 from dedupe_core.documents import SOURCE, Documents, field_column
-from dedupe_core.jit import mix
 from dedupe_core.model import Table
 from dedupe_core.nets import Net, bit_planes
 from dedupe_core.ragged import Ragged

@@ -10,10 +10,11 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from dedupe_core.bits import mix
 from dedupe_core.corpus import Corpus
 from dedupe_core.documents import Documents
 from dedupe_core.errors import DupelabError
-from dedupe_core.jit import kernel, mix
+from dedupe_core.jit import kernel
 from dedupe_core.methods.base import Bands, Judge, Matcher
 from dedupe_core.methods.shingled import ShingleMatcher
 from dedupe_core.nets import Net

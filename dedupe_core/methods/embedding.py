@@ -11,9 +11,9 @@ from urllib.parse import quote
 import numpy as np
 from pydantic import Field, PrivateAttr, model_validator
 
+from dedupe_core.bits import mix
 from dedupe_core.corpus import Corpus
 from dedupe_core.documents import Documents
-from dedupe_core.jit import mix
 from dedupe_core.methods.base import Bands, Judge, Matcher, Qualifier
 from dedupe_core.nets import Net
 from dedupe_core.ragged import Ragged

@@ -8,8 +8,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from dedupe_core.bits import mix
 from dedupe_core.documents import Documents
-from dedupe_core.jit import kernel, mix
+from dedupe_core.jit import kernel
 from dedupe_core.methods.base import Bands, Judge, PairFunction, Qualifier
 from dedupe_core.methods.checks import Check, reaches
 from dedupe_core.methods.shingled import ShingleMatcher

@@ -8,8 +8,9 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from dedupe_core.bits import mix, popcount
 from dedupe_core.documents import Documents
-from dedupe_core.jit import kernel, mix, popcount
+from dedupe_core.jit import kernel
 from dedupe_core.methods.base import Bands, Judge
 from dedupe_core.methods.shingled import ShingleMatcher
 from dedupe_core.nets import Net

@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from dedupe_core.jit import kernel, load
+from dedupe_core.bits import load
+from dedupe_core.jit import kernel
 from dedupe_core.ragged import Ragged
 
 _P1, _P2, _P3, _P4, _P5 = np.array(

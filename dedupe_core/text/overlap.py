@@ -4,7 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from dedupe_core.jit import kernel, mix, popcount
+from dedupe_core.bits import mix, popcount
+from dedupe_core.jit import kernel
 from dedupe_core.ragged import Ragged
 from dedupe_core.text.shingles import find_slot, table_size
 

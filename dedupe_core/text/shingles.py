@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from dedupe_core.jit import kernel, mix
+from dedupe_core.bits import mix
+from dedupe_core.jit import kernel
 from dedupe_core.ragged import Ragged
 from dedupe_core.text.alphabet import Normalisation
 from dedupe_core.text.digests import xxh64

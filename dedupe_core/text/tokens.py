@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from dedupe_core.jit import kernel, mix
+from dedupe_core.bits import load, mix
+from dedupe_core.jit import kernel
 from dedupe_core.ragged import Ragged
 from dedupe_core.text.alphabet import (
     ACCENT,
@@ -19,14 +20,14 @@ from dedupe_core.text.alphabet import (
     Normalisation,
     alphabet,
 )
+from dedupe_core.text.ascii_words import BASE, WORDS_AT_ONCE, ascii_letters, split_ascii
 
-# A token's hash is a polynomial in its characters' random values. Nine costs one machine instruction.
-_BASE = np.uint64(9)
 _SPACE = np.uint64(0x9E3779B97F4A7C15)
 _NONE = np.uint64(0)
 # Of 256, by kind: the chance of a cut between two characters, so that tokens are about a word long.
 _CUT_CHANCE = np.array([0, 0, 0, 0, 144, 96, 72], np.uint64)
 _REPLACEMENT = 0xFFFD
+_EIGHT, _HIGH_BITS = np.uint64(8), np.uint64(0x8080808080808080)
 
 
 def tokenise(texts: Ragged, normalisation: Normalisation, characters: bool = False) -> Ragged:
@@ -54,7 +55,7 @@ def _tokenise(texts: Ragged, letters: Alphabet, characters: bool, spans: np.ndar
     while True:
         unknown = np.zeros(PAGES, np.bool_)
         table = (letters.known, letters.starts, letters.counts, letters.folded)
-        _split(*texts, *table, characters, tokens, offsets, spans, unknown)
+        _split(*texts, *table, *ascii_letters(letters), characters, tokens, offsets, spans, unknown)
         if not unknown.any():
             return Ragged(tokens[: offsets[-1]].copy(), offsets)  # frees the large buffer for the next call
         letters.learn(np.flatnonzero(unknown))
@@ -80,7 +81,7 @@ def _most_tokens(data: np.ndarray, offsets: np.ndarray) -> int:
         for i in range(len(block)):
             in_block = np.int32(in_block + (block[i] >= 0xC0))
         wide += int(in_block)
-    return len(data) + len(offsets) + wide * LONGEST_FOLD
+    return len(data) + len(offsets) + wide * LONGEST_FOLD + WORDS_AT_ONCE
 
 
 @kernel
@@ -91,32 +92,29 @@ def _split(
     starts: np.ndarray,
     counts: np.ndarray,
     folded: np.ndarray,
+    ascii_ranges: np.ndarray,
+    ascii_pairs: np.ndarray,
     characters: bool,
     tokens: np.ndarray,
     offsets: np.ndarray,
     spans: np.ndarray | None,
     unknown: np.ndarray,
 ) -> None:
-    ascii_values = np.zeros(128, np.uint64)
-    ascii_masks = np.zeros(128, np.uint64)
-    for byte in range(128):
-        if folded[byte] >> KIND_SHIFT == LETTER:
-            ascii_values[byte], ascii_masks[byte] = mix(np.uint64(folded[byte])), ~_NONE
+    """A token's hash is a polynomial in its characters' random values."""
+    sums = np.empty(33, np.uint64)
     count = _NONE  # unsigned indices spare numba its check for negative ones
     for row in range(len(text_offsets) - 1):
         at, end = np.uint64(text_offsets[row]), np.uint64(text_offsets[row + 1])
         token, previous = _NONE, 0
         while at < end:
-            if spans is None and data[at] < 128 and not characters and previous >> KIND_SHIFT < IDEOGRAPH:
-                # The general case below, for ASCII and without a branch at word ends.
-                while at < end and data[at] < 128:
-                    mask = ascii_masks[data[at]]
-                    tokens[count] = token
-                    count += np.uint64(token & ~mask != _NONE)
-                    token = (token & mask) * _BASE + ascii_values[data[at]]
-                    at += np.uint64(1)
+            words_only = spans is None and not characters and previous >> KIND_SHIFT < IDEOGRAPH
+            if words_only and at + _EIGHT <= end and not load(data, at, 8) & _HIGH_BITS:
+                at, token, count = split_ascii(
+                    data, at, end, ascii_ranges, ascii_pairs, sums, token, tokens, count
+                )
                 previous = LETTER << KIND_SHIFT
-                continue
+                if at == end:
+                    break
             point, after = _decode(data, at, end)
             if not known[point >> PAGE_BITS]:
                 unknown[point >> PAGE_BITS] = True
@@ -127,13 +125,13 @@ def _split(
                     if token == _NONE:
                         continue
                     # Accents add up, so the order in which they were typed does not matter.
-                    token = (token if kind == ACCENT else token * _BASE) + mix(np.uint64(code))
+                    token = (token if kind == ACCENT else token * BASE) + mix(np.uint64(code))
                 else:
                     tokens[count] = token
-                    if token != _NONE and (characters or _cuts(previous, code)):
-                        count += np.uint64(1)
-                        token = _NONE
-                    elif characters and kind != SEPARATOR and np.int64(count) > offsets[row]:
+                    # No branch: in scripts without spaces, the processor cannot guess the cuts.
+                    ended = np.uint64((token != _NONE) & (characters | _cuts(previous, code)))
+                    count, token = count + ended, token & ended - np.uint64(1)
+                    if characters and not ended and kind != SEPARATOR and np.int64(count) > offsets[row]:
                         tokens[count] = _SPACE
                         count += np.uint64(1)
                     previous = code
@@ -141,7 +139,7 @@ def _split(
                         continue
                     if spans is not None and token == _NONE:
                         spans[count, 0] = at
-                    token = token * _BASE + mix(np.uint64(code))
+                    token = token * BASE + mix(np.uint64(code))
                 if spans is not None:
                     spans[count, 1] = after
             at = after
@@ -154,9 +152,8 @@ def _split(
 def _cuts(previous: int, code: int) -> bool:
     """Whether a word ends between two characters. Without spaces, those two decide, so edits stay local."""
     kind = code >> KIND_SHIFT
-    if kind != previous >> KIND_SHIFT:
-        return True
-    return mix(np.uint64(previous << 32 | code)) >> np.uint64(56) < _CUT_CHANCE[kind]
+    lot = mix(np.uint64(previous << 32 | code)) >> np.uint64(56)
+    return (kind != previous >> KIND_SHIFT) | (lot < _CUT_CHANCE[np.uint64(kind)])
 
 
 @kernel

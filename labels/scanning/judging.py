@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from dedupe_core.bits import mix
 from dedupe_core.config import Keep
 from dedupe_core.documents import Documents
-from dedupe_core.jit import mix
 from dedupe_core.keep import rule_priority
 from dedupe_core.matching.buckets import buckets_in_memory
 from dedupe_core.matching.clusters import decide

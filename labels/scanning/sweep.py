@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dedupe_core.jit import kernel, mix, popcount
+from dedupe_core.bits import mix, popcount
+from dedupe_core.jit import kernel
 
 LEVELS = 12
 CROWDS = 3

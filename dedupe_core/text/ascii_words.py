@@ -1,0 +1,83 @@
+"""The tokeniser's short cut for ASCII: the same hashes, 64 bytes at a time, with no branch at word ends.
+
+A word's hash is a polynomial in `BASE`. Byte `i` of a block adds its value over `BASE ** (i + 1)` to a
+running sum, and a separator adds nothing. So the word that ends before byte `i` is what the sum has gained
+since the last word, times `BASE ** i`.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from dedupe_core.bits import bit_length, bytes_between, load, lowest_bit, mix, popcount
+from dedupe_core.jit import kernel
+from dedupe_core.text.alphabet import KIND_SHIFT, LETTER, Alphabet
+
+BASE = np.uint64(9)
+BLOCK = np.uint64(64)
+WORDS_AT_ONCE = 13
+"""More than most blocks have. So many are always written, and those that are not there overwritten later."""
+
+_ONE = np.uint64(1)
+_POWERS = np.array([pow(int(BASE), i, 2**64) for i in range(65)], np.uint64)
+_PAIR_WEIGHTS = np.array([pow(int(BASE), -i, 2**64) for i in range(2, 65, 2)], np.uint64)
+
+
+class AsciiLetters(NamedTuple):
+    ranges: np.ndarray
+    """Rows of the first and last byte of each run of letters."""
+    pairs: np.ndarray
+    """The polynomial of every two bytes, read as a little-endian number."""
+
+
+@cache
+def ascii_letters(letters: Alphabet) -> AsciiLetters:
+    codes = np.pad(letters.folded[:128], (0, 128)).astype(np.uint64)
+    is_letter = codes >> KIND_SHIFT == LETTER
+    values = mix(codes) * is_letter
+    ranges = np.flatnonzero(np.diff(is_letter, prepend=False)).reshape(-1, 2) - (0, 1)
+    return AsciiLetters(ranges.astype(np.uint8), np.add.outer(values, values * BASE).ravel())
+
+
+@kernel
+def split_ascii(
+    data: np.ndarray,
+    at: np.uint64,
+    end: np.uint64,
+    ranges: np.ndarray,
+    pairs: np.ndarray,
+    sums: np.ndarray,
+    token: np.uint64,
+    tokens: np.ndarray,
+    count: np.uint64,
+) -> tuple[np.uint64, np.uint64, np.uint64]:
+    """Go on from `at` with an unfinished `token`, up to a byte or less before the ASCII or the text ends.
+
+    Returns the new `at`, `token` and `count`. `sums` is room for 33 numbers.
+    """
+    size = BLOCK
+    while size == BLOCK and at + BLOCK <= np.uint64(len(data)):
+        size = min(lowest_bit(bytes_between(data, at, 128, 255)), end - at) & ~_ONE
+        letters = np.uint64(0)
+        for run in range(len(ranges)):
+            letters |= bytes_between(data, at, ranges[run, 0], ranges[run, 1])
+        ends = (letters << _ONE | np.uint64(token != 0)) & ~letters
+        if size < BLOCK:
+            ends &= (_ONE << size) - _ONE
+
+        sums[0] = total = token
+        for pair in range(32):
+            total += pairs[load(data, at + np.uint64(2 * pair), 2)] * _PAIR_WEIGHTS[pair]
+            sums[pair + 1] = total
+
+        words, before = np.uint64(popcount(ends)), np.uint64(0)
+        unfinished = sums[size >> _ONE] - (sums[bit_length(ends) >> _ONE] if ends else before)
+        for first in range(count, count + words, WORDS_AT_ONCE):
+            for word in range(WORDS_AT_ONCE):
+                place = lowest_bit(ends)
+                reached = sums[(place + _ONE) >> _ONE]
+                tokens[np.uint64(first + word)] = (reached - before) * _POWERS[place]
+                before, ends = reached, ends & (ends - _ONE)
+        at, token, count = at + size, unfinished * _POWERS[size], count + words
+    return at, token, count
