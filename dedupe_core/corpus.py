@@ -27,6 +27,7 @@ BLANK = 0
 """The length of an empty, blank or null text."""
 SET_ASIDE = -1
 """The length of a record that could not be read."""
+LABELS = ["id", "source", "problem"]
 _SUMMARY = pa.schema({"extent": pa.int32(), "piece": pa.int32(), "length": pa.int32(), "digest": pa.uint64()})
 
 
@@ -40,9 +41,17 @@ class Piece:
     schema: pa.Schema | None = None
     """The corpus's own, where this piece has no value to tell a field's type by."""
 
-    def read(self) -> pa.Table:
+    def read(self, columns: list[str] | None = None) -> pa.Table:
         table = storage.read_table(self.path)
-        return table if self.schema is None else table.cast(self.schema)
+        table = table if columns is None else table.select(columns)
+        if self.schema is None:
+            return table
+        return table.cast(pa.schema(map(self.schema.field, table.column_names)))
+
+    def keep_labels_only(self) -> None:
+        """Free the room of the texts, on disk and in the system's cache, for the files that come next."""
+        if storage.is_local(self.path):
+            storage.write_table(self.path, storage.read_table(self.path).select(LABELS).combine_chunks())
 
     def own(self, documents: np.ndarray) -> slice:
         """Where this piece's documents stand in a sorted array of document numbers."""
@@ -117,17 +126,17 @@ class Corpus:
 
 def take_rows(table: pa.Table, rows: np.ndarray) -> pa.Table:
     """Rows in rising order, batch by batch: `Table.take` would first copy all batches into one."""
-    return pa.Table.from_batches([batch.take(own) for batch, own in _by_batch(table, rows)], table.schema)
+    return pa.Table.from_batches([batch.take(own) for batch, own in by_batch(table, rows)], table.schema)
 
 
 def alive_batches(table: pa.Table, rows: np.ndarray) -> Iterator[Documents]:
     """As `take_rows`, but a batch at a time, and with no copy of one that is wanted whole."""
-    for batch, own in _by_batch(table, rows):
+    for batch, own in by_batch(table, rows):
         if len(own):
             yield Documents(pa.table(batch if len(own) == len(batch) else batch.take(own)))
 
 
-def _by_batch(table: pa.Table, rows: np.ndarray) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
+def by_batch(table: pa.Table, rows: np.ndarray) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
     start = 0
     for batch in table.to_batches():
         low, high = np.searchsorted(rows, (start, start + len(batch)))
@@ -136,7 +145,7 @@ def _by_batch(table: pa.Table, rows: np.ndarray) -> Iterator[tuple[pa.RecordBatc
 
 
 def _fetch(folder: UPath, piece: Piece, rows: np.ndarray, columns: list[str]) -> pa.Table:
-    return take_rows(piece.read().select(columns), rows)
+    return take_rows(piece.read(columns), rows)
 
 
 def text_lengths(texts: pa.Array) -> np.ndarray:

@@ -16,6 +16,7 @@ from dedupe_core.formats import format_of, require_cuttable
 from dedupe_core.formats.base import InputFile
 from dedupe_core.formats.values import has_field
 from dedupe_core.matching.clusters import Removals
+from dedupe_core.methods.cutter import Cutter
 from dedupe_core.record import CUTS, FORMAT_VERSION, OVERLAPS, REMOVED, SET_ASIDE_ROWS, Record, versions
 from dedupe_core.sources import source_losses
 from dedupe_core.stages import Outcome, run_stages
@@ -36,7 +37,8 @@ def find_removals(
     _require_runnable(files, config)
     absent = _absent_fields(files, config)
     corpus = _read(workshop, files, references, config, absent)
-    outcome = run_stages(workshop, corpus, config, absent)
+    quotes_texts = any(isinstance(stage, Cutter) for stage in config.stage)
+    outcome = run_stages(workshop, corpus, config, absent, keep_texts=quotes_texts)
     removed = _removal_table(workshop, outcome, config)
     described = _described(corpus, fingerprints)
     summary = {

@@ -68,9 +68,9 @@ class Ragged(NamedTuple):
         bounds = np.column_stack([self.offsets[:-1], self.offsets[:-1] + sizes]).ravel()
         return Ragged(self.values, np.append(bounds, len(self.values))).take(2 * np.arange(self.rows))
 
-    def put(self, rows: np.ndarray, source: "Ragged") -> None:
+    def put(self, rows: np.ndarray, source: "Ragged", source_rows: np.ndarray) -> None:
         """Fill these rows, which have the right sizes, from those of `source`."""
-        _copy_rows(*source, np.arange(source.rows), self.values, self.offsets[rows])
+        _copy_rows(*source, source_rows, self.values, self.offsets[rows])
 
     def to_texts(self) -> pa.LargeStringArray:
         return pa.LargeStringArray.from_buffers(
@@ -83,6 +83,13 @@ def group(values: np.ndarray, groups: np.ndarray, count: int) -> Ragged:
     grouped = Ragged.of_sizes(np.empty_like(values), np.bincount(groups, minlength=count))
     _scatter(values, groups, grouped.offsets[:-1].copy(), grouped.values)
     return grouped
+
+
+def inverse(order: np.ndarray) -> np.ndarray:
+    """Where each number stands in a permutation."""
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return places
 
 
 def batches(sizes: np.ndarray, target: int) -> list[slice]:

@@ -31,7 +31,7 @@ def source_losses(workshop: Workshop, corpus: Corpus, removed: pa.Table) -> list
 
 
 def _count_sources(folder: UPath, piece: Piece) -> pa.Table:
-    return _value_counts(piece.read()["source"])
+    return _value_counts(piece.read(["source"])[0])
 
 
 def _value_counts(sources: pa.ChunkedArray) -> pa.Table:

@@ -58,8 +58,10 @@ class _Findings:
     """Reference items too short to have a span."""
 
 
-def run_stages(workshop: Workshop, corpus: Corpus, config: Config, absent: Collection[str] = ()) -> Outcome:
-    """A stage that reads one of the `absent` fields is skipped."""
+def run_stages(
+    workshop: Workshop, corpus: Corpus, config: Config, absent: Collection[str] = (), keep_texts: bool = True
+) -> Outcome:
+    """A stage that reads one of the `absent` fields is skipped. The last may drop the corpus's texts."""
     outcome = Outcome(corpus, corpus, _priority(workshop, corpus, config.keep), np.arange(len(corpus)))
     for number, stage in enumerate(config.stage, 1):
         bench = workshop.within(f"stage-{number}", f"Stage {number}, {stage.method}")
@@ -71,7 +73,8 @@ def run_stages(workshop: Workshop, corpus: Corpus, config: Config, absent: Colle
             found = _cut(bench, outcome, stage, config.keep)
         else:
             ready, outcome.left, learnt = stage.prepared(bench, outcome.left, outcome.alive)
-            found = _match(bench, outcome, ready, config.keep)
+            last_reader = number == len(config.stage) and not keep_texts
+            found = _match(bench, outcome, ready, config.keep, last_reader)
             counts |= learnt
         outcome.counts.append(counts | _count(outcome, stage, found))
         _take_in(outcome, found)
@@ -87,8 +90,8 @@ def _priority(workshop: Workshop, corpus: Corpus, keep: Keep) -> np.ndarray:
     return np.pad(keep_priority(workshop, documents, keep), (0, len(corpus) - size))
 
 
-def _match(workshop: Workshop, outcome: Outcome, stage: Matcher, keep: Keep) -> _Findings:
-    found, capped = match(workshop, outcome.left, outcome.alive, outcome.priority, stage, keep)
+def _match(workshop: Workshop, outcome: Outcome, stage: Matcher, keep: Keep, last_reader: bool) -> _Findings:
+    found, capped = match(workshop, outcome.left, outcome.alive, outcome.priority, stage, keep, last_reader)
     overlaps = NO_REMOVALS
     if stage.against == "reference":
         overlaps, found = found, found.best(stage.scores_are_distances).in_clusters_of(stage.min_cluster_size)

@@ -8,6 +8,9 @@ from pathlib import Path
 import pyarrow as pa
 from upath import UPath
 
+# The tasks fill the cores already, and handing a read to another thread takes longer than the read.
+READING, WRITING = pa.ipc.IpcReadOptions(use_threads=False), pa.ipc.IpcWriteOptions(use_threads=False)
+
 
 def is_local(path: UPath) -> bool:
     return path.protocol in ("", "file", "local")
@@ -21,8 +24,10 @@ def locate(place: str | Path | UPath) -> UPath:
     return UPath(path, use_listings_cache=False)  # other processes write there too
 
 
-def open_input(path: UPath) -> pa.NativeFile:
-    return pa.OSFile(path.path) if is_local(path) else pa.PythonFile(path.open("rb"), "r")
+def open_input(path: UPath, read_ahead: bool = True) -> pa.NativeFile:
+    if is_local(path):
+        return pa.OSFile(path.path)
+    return pa.PythonFile(path.open("rb") if read_ahead else path.open("rb", cache_type="none"), "r")
 
 
 @contextmanager
@@ -73,7 +78,7 @@ def remove_tree(folder: UPath) -> None:
 
 
 def write_batches(path: UPath, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
-    with create(path) as sink, pa.ipc.new_file(sink, schema) as writer:
+    with create(path) as sink, pa.ipc.new_file(sink, schema, options=WRITING) as writer:
         for batch in batches:
             writer.write_batch(batch)
 
@@ -82,9 +87,6 @@ def write_table(path: UPath, table: pa.Table) -> None:
     write_batches(path, table.schema, table.to_batches())
 
 
-def open_batches(path: UPath) -> pa.ipc.RecordBatchFileReader:
-    return pa.ipc.open_file(pa.memory_map(path.path) if is_local(path) else open_input(path))
-
-
 def read_table(path: UPath) -> pa.Table:
-    return open_batches(path).read_all()
+    with pa.memory_map(path.path) if is_local(path) else open_input(path) as file:
+        return pa.ipc.open_file(file.read_buffer(), options=READING).read_all()

@@ -23,6 +23,9 @@ Progress = Callable[[str, int, int], None]
 Task = Callable[..., pa.Table]
 """Takes a folder for its bulky output, then its own arguments, and returns a small table."""
 
+Tidy = Callable[..., None]
+"""Takes a task's own arguments once it is marked as done, and may destroy what the task read."""
+
 _TASKS_IN_MEMORY = 32
 
 
@@ -63,13 +66,15 @@ class Workshop:
         """The folders that the tasks of a step are given."""
         return [self.folder / step / str(index) for index in range(count)]
 
-    def run(self, step: str, task: Task, arguments: Sequence[tuple[Any, ...]]) -> list[pa.Table]:
+    def run(
+        self, step: str, task: Task, arguments: Sequence[tuple[Any, ...]], tidy: Tidy | None = None
+    ) -> list[pa.Table]:
         """Run a task for each tuple, except those that an interrupted run finished."""
         folders = self.outputs(step, len(arguments))
         title = (self.prefix + step.replace("-", " ")) if self.prefix else step.replace("-", " ").capitalize()
         self.progress(title, 0, len(arguments))
         futures = [
-            self.executor.submit(_run_once, task, folder, *own)
+            self.executor.submit(_run_once, task, tidy, folder, *own)
             for folder, own in zip(folders, arguments, strict=True)
         ]
         try:
@@ -138,11 +143,13 @@ def _cluster(address: str) -> Iterator[Executor]:
         yield client.get_executor(pure=False)
 
 
-def _run_once(task: Task, folder: UPath, *arguments: Any) -> pa.Table:
+def _run_once(task: Task, tidy: Tidy | None, folder: UPath, *arguments: Any) -> pa.Table:
     marker = folder.with_name(f"{folder.name}.done")
     if marker.exists():
         with storage.open_input(marker) as stored:
             return pa.ipc.open_file(stored).read_all()
     result = task(folder, *arguments)
     storage.write_table(marker, result)
+    if tidy:
+        tidy(*arguments)
     return result

@@ -97,7 +97,7 @@ def _hash(
     folder: UPath, piece: Piece, rows: np.ndarray, ranks: np.ndarray, stage: Cutter, partitions: int
 ) -> pa.Table:
     keys, places, sizes, counts, done = [], [], [], [], 0
-    for batch in alive_batches(piece.read().select(stage.columns()), rows):
+    for batch in alive_batches(piece.read(stage.columns()), rows):
         for documents in batch.chunks():
             own, ranges = stage.spans(documents)
             if stage.scope:

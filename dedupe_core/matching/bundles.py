@@ -1,20 +1,21 @@
 """Bundles: whole components of candidates, a task's worth each, and how they reach that task."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from upath import UPath
 
 from dedupe_core import storage
-from dedupe_core.corpus import Corpus, Piece, take_rows
+from dedupe_core.corpus import Corpus, Piece, by_batch
 from dedupe_core.documents import Documents
 from dedupe_core.matching.forest import components
-from dedupe_core.matching.shuffle import write_groups
+from dedupe_core.matching.shuffle import read_group, write_groups
 from dedupe_core.methods.base import Matcher
-from dedupe_core.ragged import Ragged, batches, group
-from dedupe_core.spilling import Space
+from dedupe_core.ragged import Ragged, batches, group, inverse
+from dedupe_core.spilling import IN_MEMORY, Space
 from dedupe_core.workshop import Workshop
 
 _CANDIDATES = "candidates.arrow"
@@ -26,41 +27,33 @@ class Bundle(NamedTuple):
     """Corpus numbers, rising."""
     buckets: Ragged
     """Of indices into `members`."""
+    sizes: np.ndarray
+    """The bytes in each member's text."""
     sources: list[tuple[UPath, int]]
     """Where the members were gathered: each a file, and a batch in it."""
 
     def read(self, order: np.ndarray, most_bytes: int, folder: UPath) -> Documents:
-        """The members in this order. Their texts are copied once, and past `most_bytes` to disk."""
-        sizes, others = [], []
-        for batch in self._batches():
-            sizes.append(Ragged.of_texts(batch["text"]).sizes)
-            # A copy, since a view would keep the whole file mapped.
-            others.append(pa.table(batch.drop_columns("text").take(np.arange(len(batch)))))
-        size, places = np.concatenate(sizes)[order], np.argsort(order)
-        space = Space(size.sum() > most_bytes, storage.scratch_folder(folder))
-        texts = Ragged.of_sizes(space.allocate(size.sum(), np.uint8), size)
-        for batch in self._batches():
-            texts.put(places[: len(batch)], Ragged.of_texts(batch["text"]))
-            places = places[len(batch) :]
-        table = pa.concat_tables(others, promote_options="permissive").take(order)
-        return Documents(table.append_column("text", texts.to_texts()), space=space)
-
-    def _batches(self) -> Iterator[pa.RecordBatch]:
-        return (storage.open_batches(path).get_batch(batch) for path, batch in self.sources)
+        """The members in this order. Past `most_bytes`, their texts go to disk."""
+        space = Space(self.sizes.sum() > most_bytes, storage.scratch_folder(folder))
+        gathered = (read_group(*source) for source in self.sources)
+        parts = ((batch, np.arange(len(batch))) for batch in gathered)
+        return Documents(_arranged(parts, self.sizes, order, space), space=space)
 
 
-def make_bundles(workshop: Workshop, corpus: Corpus, found: Ragged, stage: Matcher) -> list[Bundle]:
+def make_bundles(
+    workshop: Workshop, corpus: Corpus, found: Ragged, stage: Matcher, last_reader: bool
+) -> list[Bundle]:
     candidates, buckets, bundle_of = _share_out(workshop, corpus, found, stage)
     count = int(bundle_of.max(initial=-1)) + 1
-    sources = _gather_all(workshop, corpus, candidates, bundle_of, stage.columns())
+    sizes, sources = _gather_all(workshop, corpus, candidates, bundle_of, stage.columns(), last_reader)
     members = group(np.arange(len(candidates)), bundle_of, count)
     place_in_bundle = np.empty(len(candidates), np.int64)
     place_in_bundle[members.values] = members.place_in_row
     bucket_rows = group(np.arange(buckets.rows), bundle_of[buckets.values[buckets.offsets[:-1]]], count)
     buckets = Ragged(place_in_bundle[buckets.values], buckets.offsets)
     return [
-        Bundle(candidates[members.row(bundle)], buckets.take(bucket_rows.row(bundle)), sources[bundle])
-        for bundle in range(count)
+        Bundle(candidates[own], buckets.take(bucket_rows.row(bundle)), sizes[own], sources[bundle])
+        for bundle, own in enumerate(map(members.row, range(count)))
     ]
 
 
@@ -86,8 +79,13 @@ def _share_out(
 
 
 def _gather_all(
-    workshop: Workshop, corpus: Corpus, candidates: np.ndarray, bundle_of: np.ndarray, columns: list[str]
-) -> dict[int, list[tuple[UPath, int]]]:
+    workshop: Workshop,
+    corpus: Corpus,
+    candidates: np.ndarray,
+    bundle_of: np.ndarray,
+    columns: list[str],
+    last_reader: bool,
+) -> tuple[np.ndarray, dict[int, list[tuple[UPath, int]]]]:
     """Sort each piece's candidates by bundle. That beats letting each bundle pick from every piece."""
     jobs, present = [], []
     for piece in corpus.pieces:
@@ -95,16 +93,37 @@ def _gather_all(
             bundles, bundle_of_row = np.unique(bundle_of[own], return_inverse=True)
             jobs.append((piece, group(rows, bundle_of_row, len(bundles)), columns))
             present.append(bundles.tolist())
-    workshop.run("gathering", _gather, jobs)
+    gathered = workshop.run("gathering", _gather, jobs, tidy=_drop_texts if last_reader else None)
+    sizes = [table["size"].to_numpy() for table in gathered]
     sources: dict[int, list[tuple[UPath, int]]] = {}
     for bundles, folder in zip(present, workshop.outputs("gathering", len(jobs)), strict=True):
         for batch, bundle in enumerate(bundles):
             sources.setdefault(bundle, []).append((folder / _CANDIDATES, batch))
-    return sources
+    return np.concatenate([np.empty(0, np.int64), *sizes]), sources
 
 
 def _gather(folder: UPath, piece: Piece, filed: Ragged, columns: list[str]) -> pa.Table:
-    rows, order = np.unique(filed.values, return_inverse=True)
-    candidates = take_rows(piece.read().select(columns), rows).take(order)
+    """Returns the bytes in each candidate's text, in rising order of rows."""
+    table, (rows, order) = piece.read(columns), np.unique(filed.values, return_inverse=True)
+    sizes = pc.binary_length(table["text"]).take(rows).to_numpy()
+    candidates = _arranged(by_batch(table, rows), sizes, order, IN_MEMORY)
     write_groups(folder / _CANDIDATES, candidates.combine_chunks().to_batches()[0], filed.offsets)
-    return pa.table({})
+    return pa.table({"size": sizes})
+
+
+def _drop_texts(piece: Piece, *_: object) -> None:
+    piece.keep_labels_only()
+
+
+def _arranged(
+    parts: Iterable[tuple[pa.RecordBatch, np.ndarray]], sizes: np.ndarray, order: np.ndarray, space: Space
+) -> pa.Table:
+    """Some rows of each batch, joined and put in order. The texts, of these `sizes`, are copied only once."""
+    texts = Ragged.of_sizes(space.allocate(sizes.sum(), np.uint8), sizes[order])
+    places, others = inverse(order), []
+    for batch, rows in parts:
+        texts.put(places[: len(rows)], Ragged.of_texts(batch["text"]), rows)
+        others.append(pa.table(batch.drop_columns("text").take(rows)))
+        places = places[len(rows) :]
+    table = pa.concat_tables(others, promote_options="permissive").take(order)
+    return table.append_column("text", texts.to_texts())

@@ -10,7 +10,7 @@ from dedupe_core.matching.connected import connected_keepers
 from dedupe_core.matching.direct import direct_keepers
 from dedupe_core.matching.references import reference_matches
 from dedupe_core.methods.base import Matcher
-from dedupe_core.ragged import Ragged
+from dedupe_core.ragged import Ragged, inverse
 
 
 class Removals(NamedTuple):
@@ -57,7 +57,7 @@ def decide(
     if (priority := stage.own_priority(documents)) is None:
         return _cluster(stage, keep, documents, buckets, references)
     order = np.lexsort((priority, everyone >= references))
-    ranked = Ragged(np.argsort(order)[buckets.values], buckets.offsets)
+    ranked = Ragged(inverse(order)[buckets.values], buckets.offsets)
     found, capped = _cluster(stage, keep, Documents(documents.table.take(order)), ranked, references)
     return Decision(Removals(order[found.removed], order[found.matched], found.scores), order[capped])
 

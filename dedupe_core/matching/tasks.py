@@ -10,15 +10,14 @@ import numpy as np
 import pyarrow as pa
 from upath import UPath
 
-from dedupe_core import storage
 from dedupe_core.config import Keep
 from dedupe_core.corpus import Corpus, Piece, alive_batches
 from dedupe_core.matching.buckets import find_buckets, join_bands, merge, scoped_keys
 from dedupe_core.matching.bundles import Bundle, discard_gathered, make_bundles
 from dedupe_core.matching.clusters import Decision, Removals, decide, every_reference_match
-from dedupe_core.matching.shuffle import by_partition, write_groups
+from dedupe_core.matching.shuffle import by_partition, read_group, write_groups
 from dedupe_core.methods.base import Matcher
-from dedupe_core.ragged import Ragged
+from dedupe_core.ragged import Ragged, inverse
 from dedupe_core.workshop import Workshop
 
 _KEYS = "keys.arrow"
@@ -28,16 +27,23 @@ _CAPPED = -1
 
 
 def match(
-    workshop: Workshop, corpus: Corpus, alive: np.ndarray, priority: np.ndarray, stage: Matcher, keep: Keep
+    workshop: Workshop,
+    corpus: Corpus,
+    alive: np.ndarray,
+    priority: np.ndarray,
+    stage: Matcher,
+    keep: Keep,
+    last_reader: bool,
 ) -> Decision:
     """Decide among the `alive` documents. Of two copies, the one with the lower `priority` stays.
 
     Against a reference corpus, a document has a row for every item that it matches.
+    The `last_reader` of the corpus's texts frees their room as it goes.
     """
     found = _find_buckets(workshop, corpus, alive, stage)
     jobs = [
         (stage, keep, bundle, priority[bundle.members], corpus.input_size, 2 * workshop.task_bytes)
-        for bundle in make_bundles(workshop, corpus, found, stage)
+        for bundle in make_bundles(workshop, corpus, found, stage, last_reader)
     ]
     results = pa.concat_tables([_RESULT.empty_table(), *workshop.run("comparing", _compare, jobs)])
     discard_gathered(workshop)
@@ -91,7 +97,7 @@ def _hash(
 def _group(folder: UPath, stage: Matcher, files: list[tuple[UPath, int]], partition: int) -> pa.Table:
     keys, owners, hints = [], [], []
     for path, start in files:
-        batch = storage.open_batches(path).get_batch(partition)
+        batch = read_group(path, partition)
         keys.append(batch["key"].to_numpy())
         owners.append(batch["row"].to_numpy() + np.int64(start))
         if "hints" in batch.column_names:
@@ -111,9 +117,9 @@ def _compare(
     input_size: int,
     most_bytes: int,
 ) -> pa.Table:
-    members, buckets, _ = bundle
+    members, buckets = bundle.members, bundle.buckets
     order = np.lexsort((priority, members < input_size))
-    rank = np.argsort(order)
+    rank = inverse(order)
     documents = bundle.read(order, most_bytes, folder.parent)
     ranked = Ragged(rank[buckets.values], buckets.offsets)
     references = int((members >= input_size).sum())

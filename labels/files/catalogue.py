@@ -56,7 +56,7 @@ class Catalogue:
                 own = np.arange(piece.start, piece.stop)
                 ids = corpus.fetch(workshop.within(str(piece.start), "Ids"), "reading", own, ["id"])["id"]
                 rows = self._note(ids, pa.array(corpus.digests[own]))
-                found = piece.read().select(["text", "source"]).take(rows).to_pylist()
+                found = piece.read(["text", "source"]).take(rows).to_pylist()
                 for row, document in zip(rows.tolist(), found, strict=True):
                     digest = int(corpus.digests[own[row]])
                     if corpus.lengths[own[row]] > BLANK:

@@ -16,7 +16,7 @@ from dedupe_core.matching.buckets import buckets_in_memory
 from dedupe_core.matching.clusters import decide
 from dedupe_core.methods.base import Matcher
 from dedupe_core.methods.minhash import MinHash
-from dedupe_core.ragged import Ragged, group
+from dedupe_core.ragged import Ragged, group, inverse
 from dedupe_core.text.overlap import Sets
 from dedupe_core.workshop import Progress
 from labels.pool import Judged
@@ -76,7 +76,7 @@ class Bench:
             self.documents[name].to_numpy() for name in ("position", "length", "digest", "anchor")
         )
         order = np.lexsort((positions, rule_priority(keep, positions, lengths, digests)))
-        rank = np.argsort(order)
+        rank = inverse(order)
         documents = Documents(self.table if keep.rule == "longest" else self.table.take(order), lasting=True)
         a, b = rank[self.a], rank[self.b]
 

@@ -12,6 +12,7 @@ from dedupe_core import storage
 from dedupe_core.corpus import Corpus, Piece, alive_batches
 from dedupe_core.documents import Documents
 from dedupe_core.nets import Net
+from dedupe_core.ragged import inverse
 from dedupe_core.workshop import Workshop
 from labels.plan import Plan
 from labels.scanning.sweep import NOBODY, Anchors, Catch, Layout, crowd_classes, empty_context, sweep
@@ -53,8 +54,7 @@ def cast_nets(workshop: Workshop, corpus: Corpus, distinct: np.ndarray, plan: Pl
         return Sample(distinct, distinct, distinct[:0], distinct[:0], np.empty(0))
     layout, parts = _sketch_corpus(workshop, corpus, distinct, plan)
     in_keep_order = np.argsort(-corpus.lengths, kind="stable")
-    ranks = np.empty_like(in_keep_order)
-    ranks[in_keep_order] = np.arange(len(corpus))
+    ranks = inverse(in_keep_order)
 
     random = np.random.default_rng(plan.seed)
     drawn = random.choice(distinct, _anchor_count(corpus, distinct, plan), replace=False)
@@ -146,7 +146,7 @@ def _sketch(folder: UPath, piece: Piece, rows: np.ndarray, nets: list[Net]) -> p
 
 
 def _read_sketches(file: UPath) -> np.ndarray:
-    column = storage.open_batches(file).get_batch(0)["sketch"]
+    column = storage.read_table(file)["sketch"].chunk(0)
     return column.flatten().to_numpy().reshape(len(column), -1)
 
 
