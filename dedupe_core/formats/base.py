@@ -14,7 +14,7 @@ from upath import UPath
 from dedupe_core.errors import DupelabError
 from dedupe_core.model import Table
 
-BATCH_BYTES = 4 << 20
+BATCH_BYTES = 2 << 20
 LARGEST_RECORD = 128 << 20
 DEEPEST_NESTING = 200
 TOO_LARGE = f"the record is larger than the limit of {LARGEST_RECORD >> 20} MiB"

@@ -27,18 +27,18 @@ _NONE = np.uint64(0)
 # Of 256, by kind: the chance of a cut between two characters, so that tokens are about a word long.
 _CUT_CHANCE = np.array([0, 0, 0, 0, 144, 96, 72], np.uint64)
 _REPLACEMENT = 0xFFFD
+_SPARE_ROOM = 2 * LONGEST_FOLD + WORDS_AT_ONCE + 4
 _EIGHT, _HIGH_BITS = np.uint64(8), np.uint64(0x8080808080808080)
 
 
 def tokenise(texts: Ragged, normalisation: Normalisation, characters: bool = False) -> Ragged:
     """Each text's words or, with `characters`, its normalised characters with single spaces between words."""
-    return _tokenise(texts, alphabet(normalisation), characters, None)
+    return _tokenise(texts, alphabet(normalisation), characters)[0]
 
 
 def locate_words(texts: Ragged, normalisation: Normalisation) -> tuple[Ragged, np.ndarray]:
     """Each text's words, and a row of (start, end) in `texts.values` for each."""
-    spans = np.empty((_most_tokens(*texts), 2), np.int64)
-    words = _tokenise(texts, alphabet(normalisation), False, spans)
+    words, spans = _tokenise(texts, alphabet(normalisation), located=True)
     return words, spans[: len(words.values)]
 
 
@@ -46,19 +46,24 @@ def numbers(texts: Ragged) -> Ragged:
     """Each text's numbers: runs of digits, with the points and commas inside them."""
     marked = _mark_decimal_points(*texts)
     marked.flags.writeable = False
-    return _tokenise(Ragged(marked, texts.offsets), alphabet(Normalisation(), True), False, None)
+    return _tokenise(Ragged(marked, texts.offsets), alphabet(Normalisation(), True))[0]
 
 
-def _tokenise(texts: Ragged, letters: Alphabet, characters: bool, spans: np.ndarray | None) -> Ragged:
-    tokens = np.empty(_most_tokens(*texts), np.uint64)
+def _tokenise(
+    texts: Ragged, letters: Alphabet, characters: bool = False, located: bool = False
+) -> tuple[Ragged, np.ndarray]:
+    tables = (letters.known, letters.starts, letters.counts, letters.folded, *ascii_letters(letters))
+    room = (len(texts.values) + texts.rows) // (1 if characters else 2) + _SPARE_ROOM
     offsets = np.zeros(texts.rows + 1, np.int64)
     while True:
+        tokens, spans = np.empty(room, np.uint64), np.empty((room * located, 2), np.int64)
         unknown = np.zeros(PAGES, np.bool_)
-        table = (letters.known, letters.starts, letters.counts, letters.folded)
-        _split(*texts, *table, *ascii_letters(letters), characters, tokens, offsets, spans, unknown)
-        if not unknown.any():
-            return Ragged(tokens[: offsets[-1]].copy(), offsets)  # frees the large buffer for the next call
-        letters.learn(np.flatnonzero(unknown))
+        if not _split(*texts, *tables, characters, tokens, offsets, spans if located else None, unknown):
+            room *= 2
+        elif unknown.any():
+            letters.learn(np.flatnonzero(unknown))
+        else:
+            return Ragged(tokens[: offsets[-1]].copy(), offsets), spans  # frees the buffer for the next call
 
 
 @kernel
@@ -71,17 +76,6 @@ def count_characters(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
             length = np.int32(length + (np.int8(text[i]) > -65))
         lengths[row] = length
     return lengths
-
-
-@kernel
-def _most_tokens(data: np.ndarray, offsets: np.ndarray) -> int:
-    wide = 0
-    for start in range(0, len(data), 1 << 20):
-        block, in_block = data[start : start + (1 << 20)], np.int32(0)  # narrow sums fill wider vectors
-        for i in range(len(block)):
-            in_block = np.int32(in_block + (block[i] >= 0xC0))
-        wide += int(in_block)
-    return len(data) + len(offsets) + wide * LONGEST_FOLD + WORDS_AT_ONCE
 
 
 @kernel
@@ -99,14 +93,17 @@ def _split(
     offsets: np.ndarray,
     spans: np.ndarray | None,
     unknown: np.ndarray,
-) -> None:
-    """A token's hash is a polynomial in its characters' random values."""
+) -> bool:
+    """Whether there was room. A token's hash is a polynomial in its characters' random values."""
     sums = np.empty(33, np.uint64)
     count = _NONE  # unsigned indices spare numba its check for negative ones
     for row in range(len(text_offsets) - 1):
         at, end = np.uint64(text_offsets[row]), np.uint64(text_offsets[row + 1])
         token, previous = _NONE, 0
         while at < end:
+            # ASCII has a word in two bytes at most; other characters may fold to many.
+            if count + (end - at >> np.uint64(1)) + np.uint64(_SPARE_ROOM) > np.uint64(len(tokens)):
+                return False
             words_only = spans is None and not characters and previous >> KIND_SHIFT < IDEOGRAPH
             if words_only and at + _EIGHT <= end and not load(data, at, 8) & _HIGH_BITS:
                 at, token, count = split_ascii(
@@ -146,6 +143,7 @@ def _split(
         tokens[count] = token
         count += np.uint64(token != _NONE)
         offsets[row + 1] = count
+    return True
 
 
 @kernel
