@@ -78,6 +78,8 @@ class Corpus:
     """How many documents are not from the reference corpus."""
     vectors: tuple[str, ...] = ()
     """The columns of vectors that the pieces have."""
+    is_cut: bool = False
+    """Whether texts have changed since their digests were taken."""
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -106,22 +108,26 @@ class Corpus:
         """The name of each document's file, and its row there, counted from 0."""
         index = np.searchsorted(self.file_starts, documents, "right") - 1
         names = pa.array([file.name for file in self.files], pa.large_string())
-        return names.take(index), documents - self.file_starts[index]
+        return pa.DictionaryArray.from_arrays(index, names), documents - self.file_starts[index]
 
     def fetch(self, workshop: Workshop, step: str, documents: np.ndarray, columns: list[str]) -> pa.Table:
         """Columns of the given documents, in the given order. A missing id is made from file and row."""
-        wanted, order = np.unique(documents, return_inverse=True)
-        jobs = [(piece, wanted[piece.own(wanted)] - piece.start, columns) for piece in self.pieces]
+        if not (documents[:-1] < documents[1:]).all():
+            wanted, order = np.unique(documents, return_inverse=True)
+            return self.fetch(workshop, step, wanted, columns).take(order)
+        jobs = [(piece, documents[piece.own(documents)] - piece.start, columns) for piece in self.pieces]
         parts = workshop.run(step, _fetch, [job for job in jobs if len(job[1])])
         if not parts:
             return pa.table({name: pa.array([], pa.large_string()) for name in columns})
         table = pa.concat_tables(parts, promote_options="permissive")
         if "id" in columns and table["id"].null_count:
-            names, rows = self.places(wanted)
+            names, rows = self.places(documents)
             colon = pa.scalar(":", pa.large_string())
-            made = pc.binary_join_element_wise(names, pa.array(rows).cast(pa.large_string()), colon)
+            made = pc.binary_join_element_wise(
+                names.dictionary_decode(), pa.array(rows).cast(pa.large_string()), colon
+            )
             table = table.set_column(columns.index("id"), "id", pc.coalesce(table["id"], made))
-        return table.take(order)
+        return table
 
 
 def take_rows(table: pa.Table, rows: np.ndarray) -> pa.Table:

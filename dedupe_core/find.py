@@ -5,12 +5,10 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from upath import UPath
 
 from dedupe_core.config import Config
-from dedupe_core.corpus import SET_ASIDE, Corpus, ingest
-from dedupe_core.cutting.tables import cut_tables, overlap_table
+from dedupe_core.corpus import Corpus, ingest
 from dedupe_core.errors import DupelabError
 from dedupe_core.formats import format_of, require_cuttable
 from dedupe_core.formats.base import InputFile
@@ -20,6 +18,7 @@ from dedupe_core.methods.cutter import Cutter
 from dedupe_core.record import CUTS, FORMAT_VERSION, OVERLAPS, REMOVED, SET_ASIDE_ROWS, Record, versions
 from dedupe_core.sources import source_losses
 from dedupe_core.stages import Outcome, run_stages
+from dedupe_core.tables import Labels, cut_tables, overlap_table, removal_tables, set_aside_table
 from dedupe_core.workshop import Workshop
 
 _RECORDS_SEARCHED = 1000
@@ -39,27 +38,28 @@ def find_removals(
     corpus = _read(workshop, files, references, config, absent)
     quotes_texts = any(isinstance(stage, Cutter) for stage in config.stage)
     outcome = run_stages(workshop, corpus, config, absent, keep_texts=quotes_texts)
-    removed = _removal_table(workshop, outcome, config)
+    removed, matched, _ = Removals.join(outcome.removals)
+    labels = Labels(workshop, "recording", corpus, removed, matched, outcome.survivors[removed])
     described = _described(corpus, fingerprints)
     summary = {
         "format_version": FORMAT_VERSION,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "counts": _counts(outcome),
         "stages": outcome.counts,
-        "sources": source_losses(workshop, corpus, removed),
+        "sources": source_losses(workshop, corpus, labels.sources(removed)),
         "config": config.tables(),
         "inputs": described[: len(files)],
         "references": described[len(files) :],
         "versions": versions(),
     }
     record = Record(folder, summary)
-    record.write_table(REMOVED, removed)
+    record.write_tables(REMOVED, removal_tables(outcome, config, labels))
     if record.counts["cuts"]:
         record.write_tables(CUTS, cut_tables(workshop, outcome, config))
     if any(stage.against == "reference" for stage in config.stage):
         record.write_table(OVERLAPS, overlap_table(workshop, outcome, config))
     if record.counts["set_aside"]:
-        record.write_table(SET_ASIDE_ROWS, _set_aside_table(workshop, corpus))
+        record.write_table(SET_ASIDE_ROWS, set_aside_table(workshop, corpus))
     return record, outcome
 
 
@@ -120,46 +120,11 @@ def _described(corpus: Corpus, fingerprints: list[str]) -> list[dict[str, Any]]:
     ]
 
 
-def _removal_table(workshop: Workshop, outcome: Outcome, config: Config) -> pa.Table:
-    """A row for each removed document, in input order."""
-    corpus = outcome.corpus
-    every = Removals(*map(np.concatenate, zip(*outcome.removals, strict=True)))
-    order = np.argsort(every.removed)
-    removed, matched, scores = every.select(order)
-    stage = np.repeat(np.arange(len(config.stage)), [len(part.removed) for part in outcome.removals])[order]
-    kept = outcome.survivors[removed]
-    roles = {"": removed, "matched_": matched, "kept_": kept}
-    names = corpus.fetch(workshop, "recording", np.concatenate(list(roles.values())), ["id", "source"])
-    of_role = {role: names.slice(index * len(removed), len(removed)) for index, role in enumerate(roles)}
-
-    columns = {f"{role}id": of_role[role]["id"] for role in roles} | {
-        "cluster": np.unique(kept, return_inverse=True)[1],
-        "stage": stage + 1,
-        "method": pa.array([each.method for each in config.stage]).take(stage),
-        "score": scores,
-        "threshold": pa.array([each.cutoff for each in config.stage], pa.float64()).take(stage),
-        "source": of_role[""]["source"],
-        "kept_source": of_role["kept_"]["source"],
-        "characters": corpus.lengths[removed],
-        "kept_is_reference": kept >= corpus.input_size,
-    }
-    for role, documents in roles.items():
-        columns[f"{role}file"], columns[f"{role}row"] = corpus.places(documents)
-    return pa.table(columns)
-
-
-def _set_aside_table(workshop: Workshop, corpus: Corpus) -> pa.Table:
-    broken = np.flatnonzero(corpus.lengths[: corpus.input_size] == SET_ASIDE)
-    names, rows = corpus.places(broken)
-    problems = corpus.fetch(workshop, "setting-aside", broken, ["problem"])["problem"]
-    return pa.table({"file": names, "row": rows, "problem": problems})
-
-
 def _counts(outcome: Outcome) -> dict[str, int]:
     corpus = outcome.corpus
     characters, empty, set_aside = corpus.input_counts()
     removed = sum(stage["removed"] for stage in outcome.counts)
-    lost = (corpus.lengths - outcome.left.lengths)[outcome.alive]
+    lost = (corpus.lengths - outcome.left.lengths) * outcome.alive
     return {
         "input": corpus.input_size,
         "kept": corpus.input_size - removed - set_aside,

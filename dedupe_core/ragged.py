@@ -92,6 +92,16 @@ def inverse(order: np.ndarray) -> np.ndarray:
     return places
 
 
+def numbered(size: int, *numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Those below `size` that occur, and at each of them its place in that list. Nothing is sorted."""
+    occurs = np.zeros(size, np.bool_)
+    for own in numbers:
+        occurs[own] = True
+    present, places = np.flatnonzero(occurs), np.empty(size, np.int64)
+    places[present] = np.arange(len(present))
+    return present, places
+
+
 def batches(sizes: np.ndarray, target: int) -> list[slice]:
     """Cut a sequence into consecutive slices whose sizes add up to about `target`."""
     batch = (np.cumsum(sizes) - sizes) // target

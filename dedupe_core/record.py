@@ -19,11 +19,13 @@ from dedupe_core import storage
 from dedupe_core.config import Config, parse
 from dedupe_core.errors import DupelabError
 from dedupe_core.formats.base import Role
+from dedupe_core.formats.streams import ahead
 
 FORMAT_VERSION = 1
 SUMMARY, REMOVED, KEPT = "run.json", "removed.parquet", "kept"
 CUTS, OVERLAPS = "cuts.parquet", "overlaps.parquet"
 SET_ASIDE_ROWS, SET_ASIDE = "set_aside.parquet", "set_aside"
+_REPETITIVE = ("file", "source", "method", "stage", "threshold")
 
 
 class _File(BaseModel, defer_build=True):
@@ -107,14 +109,13 @@ class Record:
     def write_tables(self, name: str, tables: Iterator[pa.Table]) -> None:
         """One file from one table or more. Columns of Arrow's dictionary type are read back as strings."""
         first = next(tables)
-        coded = [column.name for column in first.schema if pa.types.is_dictionary(column.type)]
-        repetitive = [name for name in first.column_names if name.endswith(("file", "source", "method"))]
-        options = {"use_dictionary": coded + repetitive, "write_statistics": False, "store_schema": not coded}
+        repetitive = [name for name in first.column_names if name.endswith(_REPETITIVE)]
+        options = {"use_dictionary": repetitive, "write_statistics": False, "store_schema": False}
         with (
             storage.create(self.folder / name) as sink,
             pq.ParquetWriter(sink, first.schema, **options) as out,
         ):
-            for table in chain([first], tables):
+            for table in chain([first], ahead(tables)):
                 out.write_table(table)
 
     def save(self) -> None:

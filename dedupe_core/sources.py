@@ -21,9 +21,9 @@ def source_sizes(workshop: Workshop, corpus: Corpus) -> Counter[str]:
     return sizes
 
 
-def source_losses(workshop: Workshop, corpus: Corpus, removed: pa.Table) -> list[dict[str, Any]]:
+def source_losses(workshop: Workshop, corpus: Corpus, removed_sources: pa.Array) -> list[dict[str, Any]]:
     largest = sorted(source_sizes(workshop, corpus).items(), key=lambda item: (-item[1], item[0]))
-    losses = _tally(_value_counts(removed["source"]))
+    losses = _tally(_value_counts(removed_sources))
     return [
         {"source": source, "input": size, "removed": losses.get(source, 0)}
         for source, size in largest[:MOST_SOURCES]
@@ -34,7 +34,7 @@ def _count_sources(folder: UPath, piece: Piece) -> pa.Table:
     return _value_counts(piece.read(["source"])[0])
 
 
-def _value_counts(sources: pa.ChunkedArray) -> pa.Table:
+def _value_counts(sources: pa.Array | pa.ChunkedArray) -> pa.Table:
     return pa.Table.from_struct_array(sources.fill_null("").value_counts())
 
 

@@ -27,6 +27,8 @@ class Outcome:
     priority: np.ndarray
     survivors: np.ndarray
     """For each document, the one that stands in for it after all stages: itself, if it is kept."""
+    alive: np.ndarray
+    """The documents that are still kept and have a text to compare."""
     removals: list[Removals] = field(default_factory=list)
     """Stage by stage, as the following are."""
     cuts: list[Cuts] = field(default_factory=list)
@@ -34,11 +36,6 @@ class Outcome:
     overlaps: list[Removals] = field(default_factory=list)
     """Every match with a reference item, from the stages that look at nothing else."""
     counts: list[dict[str, Any]] = field(default_factory=list)
-
-    @property
-    def alive(self) -> np.ndarray:
-        """The documents that are still kept and have a text to compare."""
-        return (self.survivors == np.arange(len(self.corpus))) & (self.corpus.lengths > BLANK)
 
     def permitted(self, found: Removals, keep: Keep) -> Removals:
         return found.select(permitted(found, keep, self.corpus.digests, self.survivors))
@@ -62,7 +59,13 @@ def run_stages(
     workshop: Workshop, corpus: Corpus, config: Config, absent: Collection[str] = (), keep_texts: bool = True
 ) -> Outcome:
     """A stage that reads one of the `absent` fields is skipped. The last may drop the corpus's texts."""
-    outcome = Outcome(corpus, corpus, _priority(workshop, corpus, config.keep), np.arange(len(corpus)))
+    outcome = Outcome(
+        corpus,
+        corpus,
+        _priority(workshop, corpus, config.keep),
+        np.arange(len(corpus)),
+        corpus.lengths > BLANK,
+    )
     for number, stage in enumerate(config.stage, 1):
         bench = workshop.within(f"stage-{number}", f"Stage {number}, {stage.method}")
         counts: dict[str, Any] = {"stage": number, "method": stage.method, "name": stage.name}
@@ -141,6 +144,7 @@ def _replaced(cuts: Cuts, gone: np.ndarray, lengths: np.ndarray) -> Removals:
 def _take_in(outcome: Outcome, found: _Findings) -> None:
     outcome.survivors[found.removals.removed] = found.removals.matched
     outcome.survivors = chain_ends(outcome.survivors)
+    outcome.alive[found.removals.removed] = False
     # A text that was cut needs a new vector.
     outcome.left = replace(found.left, vectors=()) if len(found.cuts.starts) else found.left
     outcome.removals.append(found.removals)

@@ -20,7 +20,7 @@ from dedupe_core.cutting.texts import in_characters
 from dedupe_core.matching.clusters import NO_REMOVALS, Removals
 from dedupe_core.matching.shuffle import by_partition, read_filed, write_filed
 from dedupe_core.methods.cutter import Cutter
-from dedupe_core.ragged import batches, group
+from dedupe_core.ragged import Ragged, batches, group
 from dedupe_core.workshop import Workshop
 
 _SPANS, _REPEATS, _OVERLAPS = "spans.arrow", "repeats.arrow", "overlaps.arrow"
@@ -110,7 +110,8 @@ def _hash(
             counts.append((ranges.sizes, documents.texts.sizes))
             done += len(documents)
     columns = {"key": np.concatenate(keys), "place": np.concatenate(places), "size": np.concatenate(sizes)}
-    write_filed(folder / _SPANS, columns, by_partition(columns["key"], partitions))
+    filed, positions = by_partition(columns["key"].reshape(-1, 1), partitions)
+    write_filed(folder / _SPANS, columns, Ragged(positions, filed.offsets))
     return pa.table(list(np.hstack(counts)), ["spans", "bytes"])
 
 

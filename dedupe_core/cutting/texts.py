@@ -44,7 +44,7 @@ def without(workshop: Workshop, step: str, corpus: Corpus, cuts: Cuts) -> Corpus
         lengths[piece.start : piece.stop], paths[piece.start] = result["length"].to_numpy(), folder / _LEFT
     lengths[corpus.lengths == SET_ASIDE] = SET_ASIDE
     pieces = [replace(piece, path=paths.get(piece.start, piece.path)) for piece in corpus.pieces]
-    return replace(corpus, pieces=pieces, lengths=lengths, vectors=())
+    return replace(corpus, pieces=pieces, lengths=lengths, vectors=(), is_cut=True)
 
 
 class NewTexts(Mapping[int, str]):

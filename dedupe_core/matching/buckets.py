@@ -9,6 +9,7 @@ from dedupe_core.documents import Documents
 from dedupe_core.jit import kernel
 from dedupe_core.methods.base import Bands, Matcher
 from dedupe_core.ragged import Ragged
+from dedupe_core.text.shingles import find_slot, table_size
 
 NO_BUCKETS = Ragged(np.empty(0, np.int64), np.zeros(1, np.int64))
 
@@ -39,7 +40,7 @@ def find_buckets(stage: Matcher, keys: np.ndarray, owners: np.ndarray, hints: np
     buckets = Ragged(*_runs(keys, positions))
     if hints is not None:
         buckets = stage.split_buckets(buckets, hints)
-    return distinct(Ragged(owners[buckets.values].astype(np.int64), buckets.offsets))
+    return distinct(Ragged(owners[buckets.values].astype(np.int64, copy=False), buckets.offsets))
 
 
 def buckets_in_memory(stage: Matcher, documents: Documents, corpus_size: int) -> Ragged:
@@ -56,8 +57,8 @@ def merge(parts: list[Ragged]) -> Ragged:
 
 def distinct(buckets: Ragged) -> Ragged:
     """Near copies meet in most bands; one bucket with the same members says as much."""
-    _, firsts = np.unique(_member_sums(*buckets), return_index=True)
-    return buckets.take(np.sort(firsts))
+    firsts = _first_with_their_members(*buckets)
+    return buckets if len(firsts) == buckets.rows else buckets.take(firsts)
 
 
 @kernel
@@ -95,9 +96,13 @@ def _runs(keys: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 @kernel
-def _member_sums(members: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    sums = np.zeros(len(offsets) - 1, np.uint64)
-    for bucket in range(len(sums)):
-        for member in members[offsets[bucket] : offsets[bucket + 1]]:
-            sums[bucket] += mix(np.uint64(member + 1))
-    return sums
+def _first_with_their_members(members: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    seen = np.zeros(table_size(len(offsets)), np.uint64)
+    is_first = np.empty(len(offsets) - 1, np.bool_)
+    for bucket in range(len(is_first)):
+        name = np.uint64(0)
+        for at in range(np.uint64(offsets[bucket]), np.uint64(offsets[bucket + 1])):
+            name += mix(np.uint64(members[at] + 1))
+        slot = find_slot(seen, np.uint64(len(seen) - 1), name)
+        is_first[bucket], seen[slot] = seen[slot] == 0, name
+    return np.flatnonzero(is_first)

@@ -14,7 +14,7 @@ from dedupe_core.documents import Documents
 from dedupe_core.matching.forest import components
 from dedupe_core.matching.shuffle import read_group, write_groups
 from dedupe_core.methods.base import Matcher
-from dedupe_core.ragged import Ragged, batches, group, inverse
+from dedupe_core.ragged import Ragged, batches, group, inverse, numbered
 from dedupe_core.spilling import IN_MEMORY, Space
 from dedupe_core.workshop import Workshop
 
@@ -65,11 +65,11 @@ def _share_out(
     workshop: Workshop, corpus: Corpus, buckets: Ragged, stage: Matcher
 ) -> tuple[np.ndarray, Ragged, np.ndarray]:
     """The candidates, the buckets as indices into them, and the number of each candidate's bundle."""
-    is_candidate = np.zeros(len(corpus), np.bool_)
-    is_candidate[buckets.values] = True
-    candidates = np.flatnonzero(is_candidate)
-    buckets = Ragged((np.cumsum(is_candidate) - 1)[buckets.values], buckets.offsets)
-    firsts, component = np.unique(components(buckets, len(candidates)), return_inverse=True)
+    candidates, place = numbered(len(corpus), buckets.values)
+    buckets = Ragged(place[buckets.values], buckets.offsets)
+    first_of_component = components(buckets, len(candidates))
+    firsts, place = numbered(len(candidates), first_of_component)
+    component = place[first_of_component]
     document_bytes = _BYTES_A_DOCUMENT + stage.extra_bytes
     sizes = np.bincount(component, corpus.lengths[candidates] + document_bytes).astype(np.int64)
     bundle_of_component = np.empty(len(firsts), np.int64)
@@ -90,8 +90,8 @@ def _gather_all(
     jobs, present = [], []
     for piece in corpus.pieces:
         if len(rows := candidates[own := piece.own(candidates)] - piece.start):
-            bundles, bundle_of_row = np.unique(bundle_of[own], return_inverse=True)
-            jobs.append((piece, group(rows, bundle_of_row, len(bundles)), columns))
+            bundles, place = numbered(bundle_of[own].max() + 1, bundle_of[own])
+            jobs.append((piece, group(rows, place[bundle_of[own]], len(bundles)), columns))
             present.append(bundles.tolist())
     gathered = workshop.run("gathering", _gather, jobs, tidy=_drop_texts if last_reader else None)
     sizes = [table["size"].to_numpy() for table in gathered]
@@ -104,9 +104,9 @@ def _gather_all(
 
 def _gather(folder: UPath, piece: Piece, filed: Ragged, columns: list[str]) -> pa.Table:
     """Returns the bytes in each candidate's text, in rising order of rows."""
-    table, (rows, order) = piece.read(columns), np.unique(filed.values, return_inverse=True)
+    table, (rows, place) = piece.read(columns), numbered(piece.stop - piece.start, filed.values)
     sizes = pc.binary_length(table["text"]).take(rows).to_numpy()
-    candidates = _arranged(by_batch(table, rows), sizes, order, IN_MEMORY)
+    candidates = _arranged(by_batch(table, rows), sizes, place[filed.values], IN_MEMORY)
     write_groups(folder / _CANDIDATES, candidates.combine_chunks().to_batches()[0], filed.offsets)
     return pa.table({"size": sizes})
 

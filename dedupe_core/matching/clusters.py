@@ -18,6 +18,10 @@ class Removals(NamedTuple):
     matched: np.ndarray
     scores: np.ndarray
 
+    @classmethod
+    def join(cls, parts: list["Removals"]) -> "Removals":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
     def select(self, chosen: np.ndarray) -> "Removals":
         return Removals(*(column[chosen] for column in self))
 

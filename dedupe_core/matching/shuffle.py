@@ -13,13 +13,14 @@ import pyarrow as pa
 from upath import UPath
 
 from dedupe_core import storage
-from dedupe_core.ragged import Ragged, group
+from dedupe_core.jit import kernel
+from dedupe_core.ragged import Ragged
 
 
-def by_partition(keys: np.ndarray, partitions: int) -> Ragged:
-    """The positions of each partition's keys. High bits choose: the search for repeats uses the low."""
-    partition = ((keys >> np.uint64(32)) * np.uint64(partitions) >> np.uint64(32)).view(np.int64)
-    return group(np.arange(len(keys)), partition, partitions)
+def by_partition(keys: np.ndarray, partitions: int) -> tuple[Ragged, np.ndarray]:
+    """From rows of keys: each partition's keys, and the row that each of those came from."""
+    filed = Ragged.of_sizes(np.empty(keys.size, np.uint64), _partition_sizes(keys, partitions))
+    return filed, _file_keys(keys, filed.offsets[:-1].copy(), filed.values)
 
 
 def write_groups(path: UPath, batch: pa.RecordBatch, offsets: np.ndarray) -> None:
@@ -50,3 +51,29 @@ def read_filed(paths: list[UPath], number: int) -> list[np.ndarray]:
     """The columns of one batch of every file, joined."""
     parts = [read_group(path, number).columns for path in paths]
     return [np.concatenate([part.to_numpy() for part in column]) for column in zip(*parts, strict=True)]
+
+
+@kernel
+def _partition(key: np.uint64, partitions: int) -> np.uint64:
+    """High bits choose, since the search for repeats uses the low."""
+    return (key >> np.uint64(32)) * np.uint64(partitions) >> np.uint64(32)
+
+
+@kernel
+def _partition_sizes(keys: np.ndarray, partitions: int) -> np.ndarray:
+    sizes = np.zeros(partitions, np.int64)
+    for key in keys.flat:
+        sizes[_partition(key, partitions)] += 1
+    return sizes
+
+
+@kernel
+def _file_keys(keys: np.ndarray, cursors: np.ndarray, filed: np.ndarray) -> np.ndarray:
+    rows = np.empty(keys.size, np.int32)
+    for row in range(len(keys)):
+        for column in range(keys.shape[1]):
+            partition = _partition(keys[row, column], len(cursors))
+            place = np.uint64(cursors[partition])
+            filed[place], rows[place] = keys[row, column], row
+            cursors[partition] += 1
+    return rows

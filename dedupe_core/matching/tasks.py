@@ -52,6 +52,17 @@ def match(
 
 
 def _find_buckets(workshop: Workshop, corpus: Corpus, alive: np.ndarray, stage: Matcher) -> Ragged:
+    if (keys := stage.known_keys(corpus)) is None:
+        buckets = _hash_and_group(workshop, corpus, alive, stage)
+    else:
+        buckets = find_buckets(stage, keys[alive], np.flatnonzero(alive), None)
+    if stage.against == "reference":
+        items = np.bincount(buckets.row_of_value, buckets.values >= corpus.input_size, buckets.rows)
+        return buckets.take(np.flatnonzero((items > 0) & (items < buckets.sizes)))
+    return buckets
+
+
+def _hash_and_group(workshop: Workshop, corpus: Corpus, alive: np.ndarray, stage: Matcher) -> Ragged:
     size = int(alive.sum())
     key_bytes = _BYTES_A_KEY + stage.extra_bytes
     partitions = stage.key_count(corpus.lengths[alive]) * key_bytes // workshop.task_bytes + 1
@@ -71,11 +82,7 @@ def _find_buckets(workshop: Workshop, corpus: Corpus, alive: np.ndarray, stage: 
     )
     workshop.discard("hashing", _KEYS)
     lists = [table["bucket"].combine_chunks() for table in found]
-    buckets = merge([Ragged(part.values.to_numpy(), part.offsets.to_numpy()) for part in lists if len(part)])
-    if stage.against == "reference":
-        items = np.bincount(buckets.row_of_value, buckets.values >= corpus.input_size, buckets.rows)
-        return buckets.take(np.flatnonzero((items > 0) & (items < buckets.sizes)))
-    return buckets
+    return merge([Ragged(part.values.to_numpy(), part.offsets.to_numpy()) for part in lists if len(part)])
 
 
 def _hash(
@@ -85,9 +92,8 @@ def _hash(
         (scoped_keys(stage, documents, size), len(documents))
         for documents in alive_batches(piece.read(), rows)
     )
-    filed = by_partition(keys.ravel(), partitions)
-    key_rows = filed.values // keys.shape[1]
-    columns = {"key": keys.ravel()[filed.values], "row": (rows if owners is None else rows[owners])[key_rows]}
+    filed, key_rows = by_partition(keys, partitions)
+    columns = {"key": filed.values, "row": (rows if owners is None else rows[owners]).take(key_rows)}
     if hints is not None:
         columns["hints"] = pa.FixedSizeListArray.from_arrays(hints[key_rows].ravel(), hints.shape[1])
     write_groups(folder / _KEYS, pa.record_batch(columns), filed.offsets)

@@ -180,6 +180,10 @@ class Matcher(Stage):
     def band_keys(self, documents: Documents, corpus_size: int) -> Bands:
         """A row of `band_count` well-mixed keys for each document; keys of different bands differ."""
 
+    def known_keys(self, corpus: Corpus) -> np.ndarray | None:
+        """The one key of each document, if the corpus has it at hand."""
+        return None
+
     @abstractmethod
     def judge(self, documents: Documents) -> Judge: ...
 

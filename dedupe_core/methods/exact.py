@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
+from dedupe_core.corpus import Corpus
 from dedupe_core.documents import SOURCE, Documents
 from dedupe_core.jit import kernel
 from dedupe_core.methods.base import Bands, Judge, Matcher, Qualifier
@@ -60,6 +61,10 @@ class Exact(Matcher):
         values, filled = self._values(documents)
         keys = digest_rows(*values).reshape(-1, 1)
         return Bands(keys) if filled is None else Bands(keys[filled], owners=np.flatnonzero(filled))
+
+    def known_keys(self, corpus: Corpus) -> np.ndarray | None:
+        other_bytes = self.field or self.prefix or self.normalise or self.scope or corpus.is_cut
+        return None if other_bytes else corpus.digests
 
     def judge(self, documents: Documents) -> Judge:
         values, filled = self._values(documents)
