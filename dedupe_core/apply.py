@@ -20,6 +20,7 @@ from dedupe_core.formats import format_of
 from dedupe_core.formats.base import Input, InputFile
 from dedupe_core.ragged import Ragged, batches, group
 from dedupe_core.record import CUTS, KEPT, REMOVED, SET_ASIDE, SET_ASIDE_ROWS, Record
+from dedupe_core.threads import taking_turns
 from dedupe_core.workshop import Workshop
 
 _TASK_BYTES = 32 << 20
@@ -119,12 +120,14 @@ def _read(
 
 
 def _write(_: UPath, jobs: list[_Copy], options: Input, folder: UPath) -> pa.Table:
-    for file, rows, removed, set_aside, new_texts in jobs:
-        broken = np.zeros(rows, np.bool_)
-        broken[set_aside] = True
-        kept = ~broken
-        kept[removed] = False
-        format_of(file, options).write(file, options, kept, new_texts, folder / KEPT / file.name)
-        if len(set_aside):
-            format_of(file, options).write(file, options, broken, {}, folder / SET_ASIDE / file.name)
+    kept_folder = folder / KEPT
+    with taking_turns(jobs, sum(job.file.size for job in jobs)) as own:
+        for file, rows, removed, set_aside, new_texts in own:
+            broken = np.zeros(rows, np.bool_)
+            broken[set_aside] = True
+            kept = ~broken
+            kept[removed] = False
+            format_of(file, options).write(file, options, kept, new_texts, kept_folder / file.name)
+            if len(set_aside):
+                format_of(file, options).write(file, options, broken, {}, folder / SET_ASIDE / file.name)
     return pa.table({})

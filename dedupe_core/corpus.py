@@ -1,6 +1,6 @@
 """A corpus as the stages see it: numbered documents, in Arrow pieces in the work folder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count, groupby
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from dedupe_core.formats.selection import common_schema
 from dedupe_core.ragged import Ragged, batches
 from dedupe_core.text.digests import digests
 from dedupe_core.text.tokens import count_characters
+from dedupe_core.threads import taking_turns
 from dedupe_core.vectors.columns import vector_column
 from dedupe_core.vectors.ready import with_marks
 from dedupe_core.workshop import Workshop
@@ -225,16 +226,17 @@ def _spool(folder: UPath, extents: Sequence[Extent], options: Input, fields: tup
                 return
 
     numbers, schemas = count(), {}
-    for schema, alike in groupby(_read(extents, options, fields), lambda item: item[1].schema):
-        stream = iter(alike)
-        for first, piece in zip(stream, numbers, strict=False):
-            storage.write_batches(folder / f"{piece}.arrow", schema, fill(piece, chain([first], stream)))
-            schemas[str(piece)] = schema.serialize().to_pybytes()
+    with taking_turns(extents, sum(extent.size for extent in extents)) as own:
+        for schema, alike in groupby(_read(own, options, fields), lambda item: item[1].schema):
+            stream = iter(alike)
+            for first, piece in zip(stream, numbers, strict=False):
+                storage.write_batches(folder / f"{piece}.arrow", schema, fill(piece, chain([first], stream)))
+                schemas[str(piece)] = schema.serialize().to_pybytes()
     return pa.Table.from_batches(summaries, _SUMMARY).replace_schema_metadata(schemas)
 
 
 def _read(
-    extents: Sequence[Extent], options: Input, fields: tuple[str, ...]
+    extents: Iterable[Extent], options: Input, fields: tuple[str, ...]
 ) -> Iterator[tuple[np.ndarray, pa.RecordBatch]]:
     """Batches with the extent of each row. Those of small files are joined."""
     tables, origins, size = [], [], 0

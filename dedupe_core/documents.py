@@ -15,6 +15,7 @@ from dedupe_core.text.digests import digest_rows
 from dedupe_core.text.overlap import Sets
 from dedupe_core.text.shingles import Shingling, as_bags, as_sets, shingle
 from dedupe_core.text.tokens import count_characters, numbers, tokenise
+from dedupe_core.threads import in_threads
 
 Value = TypeVar("Value")
 
@@ -81,6 +82,9 @@ class Documents:
             chunks = (Documents(self.table[part]) for part in parts)
             yield from self.view("chunks", lambda: list(chunks)) if self._lasting else chunks
 
+    def each_chunk(self, function: Callable[["Documents"], Value]) -> Iterator[Value]:
+        return in_threads(function, self.chunks(), self._space.threads)
+
     def view(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         if key not in self._views:
             self._views[key] = compute()
@@ -97,14 +101,12 @@ class Documents:
     def sequences(self, shingling: Shingling) -> Ragged:
         """Each document's tokens in order. A text without any is one token, which only its copies have."""
         single = replace(shingling, size=1)
-        return self.view(
-            ("sequences", single), lambda: self._space.join(chunk.shingles(single) for chunk in self.chunks())
-        )
+        return self.view(("sequences", single), lambda: self._joined(lambda chunk: chunk.shingles(single)))
 
     def token_counts(self, shingling: Shingling) -> np.ndarray:
         return self.view(
             ("token counts", shingling),
-            lambda: np.concatenate([chunk.tokens(shingling).sizes for chunk in self.chunks()]),
+            lambda: np.concatenate([*self.each_chunk(lambda chunk: chunk.tokens(shingling).sizes)]),
         )
 
     def sets(self, shingling: Shingling) -> Sets:
@@ -117,7 +119,10 @@ class Documents:
         return self._sets("numbers", lambda chunk: as_bags(numbers(chunk.texts)))
 
     def _sets(self, key: Hashable, members: Callable[["Documents"], Ragged]) -> Sets:
-        return self.view(key, lambda: Sets(self._space.join(map(members, self.chunks())), self._lasting))
+        return self.view(key, lambda: Sets(self._joined(members), self._lasting))
+
+    def _joined(self, rows: Callable[["Documents"], Ragged]) -> Ragged:
+        return self._space.join(self.each_chunk(rows))
 
 
 def _whole(column: pa.ChunkedArray) -> pa.Array:

@@ -32,7 +32,7 @@ def fingerprints(workshop: Workshop, files: list[InputFile], step: str = "finger
 
 def stamps(files: list[InputFile]) -> list[int]:
     """A cheap sign, from size and time, of whether files change while work on them goes on."""
-    return [file.path.fs.checksum(file.path.path) for file in files]
+    return [_stamp(file.path) for file in files]
 
 
 def require_unchanged(
@@ -41,6 +41,13 @@ def require_unchanged(
     for file, old, new in zip(files, before, now, strict=True):
         if old != new:
             raise DupelabError(f"{file.path} has changed since {since}. Nothing was written; start again.")
+
+
+def _stamp(path: UPath) -> int:
+    if not storage.is_local(path):
+        return path.fs.checksum(path.path)
+    status = path.stat()
+    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
 
 
 def _digest_spans(folder: UPath, spans: list[tuple[UPath, int]]) -> pa.Table:

@@ -13,13 +13,14 @@ from typing import Any, Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel, NonNegativeInt, field_validator, model_validator
+from pydantic_core import to_json
 from upath import UPath
 
 from dedupe_core import storage
 from dedupe_core.config import Config, parse
 from dedupe_core.errors import DupelabError
 from dedupe_core.formats.base import Role
-from dedupe_core.formats.streams import ahead
+from dedupe_core.threads import ahead
 
 FORMAT_VERSION = 1
 SUMMARY, REMOVED, KEPT = "run.json", "removed.parquet", "kept"
@@ -119,7 +120,7 @@ class Record:
                 out.write_table(table)
 
     def save(self) -> None:
-        storage.write_bytes(self.folder / SUMMARY, json.dumps(self.summary, indent=2).encode() + b"\n")
+        storage.write_bytes(self.folder / SUMMARY, to_json(self.summary, indent=2, ensure_ascii=True) + b"\n")
 
 
 def versions() -> dict[str, str]:

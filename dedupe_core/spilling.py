@@ -11,10 +11,12 @@ from dedupe_core.ragged import Ragged
 
 @dataclass(frozen=True)
 class Space:
-    """Where arrays are put: in memory, or in mapped files that the system pages in and out."""
+    """Where a task's arrays are put: in memory, or in mapped files that the system pages in and out."""
 
     on_disk: bool = False
     folder: str | None = None
+    threads: int = 1
+    """For filling them: a large component is one task, which would leave the other cores idle."""
 
     def allocate(self, size: int, dtype: type) -> np.ndarray:
         if not (self.on_disk and size):

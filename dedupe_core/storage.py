@@ -39,15 +39,16 @@ def create(path: UPath) -> Iterator[pa.NativeFile]:
             yield sink
         stream.commit()
         return
-    final = Path(path.path)
-    final.parent.mkdir(parents=True, exist_ok=True)
-    draft = final.with_name(f".{uuid.uuid4().hex}.partial")
+    draft = Path(path.path).with_name(f".{uuid.uuid4().hex}.partial")
+    if not draft.parent.is_dir():
+        draft.parent.mkdir(parents=True, exist_ok=True)
     try:
         with pa.OSFile(str(draft), "wb") as sink:
             yield sink
-        draft.replace(final)
-    finally:
+        draft.replace(path.path)
+    except BaseException:
         draft.unlink(missing_ok=True)
+        raise
 
 
 def write_bytes(path: UPath, content: bytes) -> None:

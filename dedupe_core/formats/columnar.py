@@ -25,7 +25,8 @@ from dedupe_core.formats.base import (
 )
 from dedupe_core.formats.names import compression_of
 from dedupe_core.formats.selection import Selection
-from dedupe_core.formats.streams import ahead, create_bytes, open_seekable
+from dedupe_core.formats.streams import create_bytes, open_seekable
+from dedupe_core.threads import ahead
 
 _ROW_GROUP_BYTES = 32 << 20
 _MOST_ROWS = 1 << 15

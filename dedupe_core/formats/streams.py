@@ -4,11 +4,9 @@ import codecs
 import io
 import shutil
 import tempfile
-from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 from isal import igzip, isal_zlib
@@ -17,11 +15,11 @@ from upath import UPath
 from dedupe_core import storage
 from dedupe_core.formats.base import BATCH_BYTES, InputFile
 from dedupe_core.formats.names import compression_of
+from dedupe_core.threads import ahead
 
 BOM = codecs.BOM_UTF8
 _DAMAGE: Any = (OSError, EOFError, isal_zlib.error)
 _CHUNK = 1 << 16
-Item = TypeVar("Item")
 
 
 class Unreadable(Exception):
@@ -79,16 +77,6 @@ def create_bytes(file: InputFile, out: UPath, encoding: str = "utf-8") -> Iterat
         elif compression_of(file.name) == "zstd":
             sink = stack.enter_context(pa.CompressedOutputStream(sink, "zstd"))
         yield sink if is_utf8(encoding) else _Encoded(sink, encoding)
-
-
-def ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
-    """Make each item in a thread while the one before is in use, so that one file keeps two cores busy."""
-    yield from islice(items, 1)
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(list, islice(items, 1))
-        while made := coming.result():
-            coming = thread.submit(list, islice(items, 1))
-            yield from made
 
 
 def _unpacked(packed: pa.NativeFile, compression: str) -> Iterator[bytearray]:

@@ -98,11 +98,13 @@ def _runs(keys: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarr
 @kernel
 def _first_with_their_members(members: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     seen = np.zeros(table_size(len(offsets)), np.uint64)
-    is_first = np.empty(len(offsets) - 1, np.bool_)
-    for bucket in range(len(is_first)):
+    firsts, count = np.empty(len(offsets), np.int64), 0
+    for bucket in range(len(offsets) - 1):
         name = np.uint64(0)
         for at in range(np.uint64(offsets[bucket]), np.uint64(offsets[bucket + 1])):
             name += mix(np.uint64(members[at] + 1))
         slot = find_slot(seen, np.uint64(len(seen) - 1), name)
-        is_first[bucket], seen[slot] = seen[slot] == 0, name
-    return np.flatnonzero(is_first)
+        firsts[count] = bucket
+        count += seen[slot] == 0
+        seen[slot] = name
+    return firsts[:count]

@@ -32,9 +32,13 @@ class Bundle(NamedTuple):
     sources: list[tuple[UPath, int]]
     """Where the members were gathered: each a file, and a batch in it."""
 
-    def read(self, order: np.ndarray, most_bytes: int, folder: UPath) -> Documents:
-        """The members in this order. Past `most_bytes`, their texts go to disk."""
-        space = Space(self.sizes.sum() > most_bytes, storage.scratch_folder(folder))
+    def read(self, order: np.ndarray, most_bytes: int, threads: int, folder: UPath) -> Documents:
+        """The members in this order. Past `most_bytes`, their texts go to disk, and take all `threads`."""
+        space = (
+            Space(True, storage.scratch_folder(folder), threads)
+            if self.sizes.sum() > most_bytes
+            else IN_MEMORY
+        )
         gathered = (read_group(*source) for source in self.sources)
         parts = ((batch, np.arange(len(batch))) for batch in gathered)
         return Documents(_arranged(parts, self.sizes, order, space), space=space)

@@ -132,9 +132,9 @@ def _settle(
             match = (new_scores[new], -new_b[new])
             if match > best and keepers[new_b[new]] == new_b[new]:
                 for bucket in own:  # it counts only if it found room in a bucket that the two share
-                    if new_b[new] in slots[slot_offsets[bucket] : slot_offsets[bucket] + kept[bucket]]:
-                        best = match
-                        break
+                    for other in slots[slot_offsets[bucket] : slot_offsets[bucket] + kept[bucket]]:
+                        if other == new_b[new]:
+                            best = match
             new += 1
         keepers[document] = -best[1]
         for bucket in own:

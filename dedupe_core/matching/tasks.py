@@ -42,7 +42,15 @@ def match(
     """
     found = _find_buckets(workshop, corpus, alive, stage)
     jobs = [
-        (stage, keep, bundle, priority[bundle.members], corpus.input_size, 2 * workshop.task_bytes)
+        (
+            stage,
+            keep,
+            bundle,
+            priority[bundle.members],
+            corpus.input_size,
+            2 * workshop.task_bytes,
+            workshop.threads,
+        )
         for bundle in make_bundles(workshop, corpus, found, stage, last_reader)
     ]
     results = pa.concat_tables([_RESULT.empty_table(), *workshop.run("comparing", _compare, jobs)])
@@ -122,11 +130,12 @@ def _compare(
     priority: np.ndarray,
     input_size: int,
     most_bytes: int,
+    threads: int,
 ) -> pa.Table:
     members, buckets = bundle.members, bundle.buckets
     order = np.lexsort((priority, members < input_size))
     rank = inverse(order)
-    documents = bundle.read(order, most_bytes, folder.parent)
+    documents = bundle.read(order, most_bytes, threads, folder.parent)
     ranked = Ragged(rank[buckets.values], buckets.offsets)
     references = int((members >= input_size).sum())
     if stage.against == "reference":

@@ -74,7 +74,7 @@ class SimHash(ShingleMatcher):
             return _vote(*features, self.bits // 64, self.seed)
 
         key = ("fingerprints", self.shingling, self.bits, self.weights, self.seed)
-        return documents.view(key, lambda: np.concatenate([vote(chunk) for chunk in documents.chunks()]))
+        return documents.view(key, lambda: np.concatenate([*documents.each_chunk(vote)]))
 
     def band_keys(self, documents: Documents, corpus_size: int) -> Bands:
         fingerprints = self.fingerprints(documents)

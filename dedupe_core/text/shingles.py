@@ -39,12 +39,12 @@ def shingle(tokens: Ragged, texts: Ragged, size: int) -> Ragged:
 
 def as_sets(rows: Ragged) -> Ragged:
     """Each row without its repeats."""
-    return Ragged(*_distinct(*rows, False))
+    return Ragged(*_distinct(*rows, rows.sizes.max(initial=0), False))
 
 
 def as_bags(rows: Ragged) -> Ragged:
     """Each row with its repeats numbered, so that the overlap of two such sets is that of the bags."""
-    return Ragged(*_distinct(*rows, True))
+    return Ragged(*_distinct(*rows, rows.sizes.max(initial=0), True))
 
 
 @kernel
@@ -94,9 +94,11 @@ def _roll(
 
 
 @kernel
-def _distinct(values: np.ndarray, offsets: np.ndarray, number_repeats: bool) -> tuple[np.ndarray, np.ndarray]:
+def _distinct(
+    values: np.ndarray, offsets: np.ndarray, longest: int, number_repeats: bool
+) -> tuple[np.ndarray, np.ndarray]:
     out, out_offsets = np.empty(len(values), np.uint64), np.zeros(len(offsets), np.int64)
-    table = np.empty(table_size(np.diff(offsets).max() if len(values) else 0) * 4, np.uint64)
+    table = np.empty(table_size(longest) * 4, np.uint64)
     repeats = np.empty(len(table) if number_repeats else 0, np.uint64)
     count = np.uint64(0)
     for row in range(len(offsets) - 1):
