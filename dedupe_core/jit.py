@@ -22,7 +22,7 @@ class _QuickCache(FunctionCache):
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache the result on disk, and run without the GIL."""
-    compiled = numba.njit(nogil=True, forceinline=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, forceinline=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # no folder can be written to, so each process compiles for itself
         compiled._cache = _QuickCache(function)
     return cast(Function, compiled)

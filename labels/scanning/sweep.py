@@ -7,6 +7,7 @@ import numpy as np
 
 from dedupe_core.bits import mix, popcount
 from dedupe_core.jit import kernel
+from dedupe_core.ragged import group
 
 LEVELS = 12
 CROWDS = 3
@@ -16,7 +17,7 @@ CONTEXT = 3
 NOBODY = np.iinfo(np.int64).max
 
 _BLOCK = 1536  # anchors whose sketches fit in the second-level cache
-_BUFFER = 1 << 18
+_BUFFER = 1 << 15
 
 
 class Layout(NamedTuple):
@@ -50,15 +51,10 @@ class Catch:
     context: np.ndarray
     """For each anchor and level, the ranks of its first few neighbours in keep order."""
 
-    @property
-    def places(self) -> np.ndarray:
-        """Each pair's place among those of its stratum."""
-        strata = self.pairs[:, 0]
-        return np.arange(len(strata)) - np.searchsorted(strata, strata)
-
     def thin(self, most: int) -> "Catch":
-        ordered = Catch(self.counts, self.pairs[np.lexsort(self.pairs.T[::-1])], self.context)
-        return Catch(self.counts, ordered.pairs[ordered.places < most], self.context)
+        by_lot = np.argsort(self.pairs[:, 1])
+        strata = group(by_lot, self.pairs[by_lot, 0], len(self.counts))
+        return Catch(self.counts, self.pairs[strata.heads(most).values], self.context)
 
     def join(self, other: "Catch", most: int) -> "Catch":
         context = np.sort(np.concatenate([self.context, other.context], axis=2), axis=2)[:, :, :CONTEXT]
@@ -90,8 +86,8 @@ def sweep(
 
     def empty_buffer() -> Catch:
         thinned = Catch(catch.counts, np.concatenate([catch.pairs, buffer[:filled]]), context).thin(most)
-        last = thinned.pairs[thinned.places == most - 1]
-        highest_lots[last[:, 0]] = last[:, 1]
+        held = np.bincount(thinned.pairs[:, 0], minlength=layout.strata)
+        highest_lots[held == most] = thinned.pairs[np.cumsum(held)[held == most] - 1, 1]
         return thinned
 
     for first in range(0, len(anchors.documents), _BLOCK):
