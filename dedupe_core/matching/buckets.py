@@ -35,12 +35,16 @@ def join_bands(parts: Iterable[tuple[Bands, int]]) -> Bands:
 
 def find_buckets(stage: Matcher, keys: np.ndarray, owners: np.ndarray, hints: np.ndarray | None) -> Ragged:
     """The distinct buckets of two or more owners, from flat arrays with an entry for each key."""
-    positions = _maybe_repeated(keys)
-    positions = positions[np.argsort(keys[positions])]
-    buckets = Ragged(*_runs(keys, positions))
+    buckets = same_key(keys)
     if hints is not None:
         buckets = stage.split_buckets(buckets, hints)
     return distinct(Ragged(owners[buckets.values].astype(np.int64, copy=False), buckets.offsets))
+
+
+def same_key(keys: np.ndarray) -> Ragged:
+    """The positions of each key that occurs more than once."""
+    positions = _maybe_repeated(keys)
+    return Ragged(*_runs(keys, positions[np.argsort(keys[positions])]))
 
 
 def buckets_in_memory(stage: Matcher, documents: Documents, corpus_size: int) -> Ragged:

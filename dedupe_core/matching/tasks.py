@@ -15,6 +15,7 @@ from dedupe_core.corpus import Corpus, Piece, alive_batches
 from dedupe_core.matching.buckets import find_buckets, join_bands, merge, scoped_keys
 from dedupe_core.matching.bundles import Bundle, discard_gathered, make_bundles
 from dedupe_core.matching.clusters import Decision, Removals, decide, every_reference_match
+from dedupe_core.matching.copies import later_copies, with_copies
 from dedupe_core.matching.shuffle import by_partition, read_group, write_groups
 from dedupe_core.methods.base import Matcher
 from dedupe_core.ragged import Ragged, inverse
@@ -40,6 +41,8 @@ def match(
     Against a reference corpus, a document has a row for every item that it matches.
     The `last_reader` of the corpus's texts frees their room as it goes.
     """
+    copies, alive = later_copies(corpus, alive, priority, stage, keep), alive.copy()
+    alive[copies.removed] = False
     found = _find_buckets(workshop, corpus, alive, stage)
     jobs = [
         (
@@ -56,7 +59,8 @@ def match(
     results = pa.concat_tables([_RESULT.empty_table(), *workshop.run("comparing", _compare, jobs)])
     discard_gathered(workshop)
     rows = Removals(*(column.to_numpy() for column in results.columns))
-    return Decision(rows.select(rows.matched != _CAPPED), rows.removed[rows.matched == _CAPPED])
+    removals = with_copies(rows.select(rows.matched != _CAPPED), copies, len(corpus))
+    return Decision(removals, rows.removed[rows.matched == _CAPPED])
 
 
 def _find_buckets(workshop: Workshop, corpus: Corpus, alive: np.ndarray, stage: Matcher) -> Ragged:

@@ -165,6 +165,11 @@ class Matcher(Stage):
         return None
 
     @property
+    def joins_every_candidate(self) -> bool:
+        """Whether it goes by the band keys of texts alone, so that identical texts always match."""
+        return False
+
+    @property
     def extra_bytes(self) -> int:
         """At most what travels with each key, and with each candidate's text."""
         return 0

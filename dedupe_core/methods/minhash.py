@@ -105,6 +105,11 @@ class MinHash(ShingleMatcher):
     def cutoff(self) -> float | None:
         return self.threshold if self.verify else None
 
+    @property
+    def joins_every_candidate(self) -> bool:
+        conditions = self.verify or self.also or self.min_tokens or self.same_numbers or self.scope
+        return not conditions and self.min_cluster_size == 2 and self.against == "all"
+
     def band_count(self, corpus_size: int) -> int:
         return math.comb(self.bands, self.min_bands)
 
