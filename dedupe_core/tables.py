@@ -28,6 +28,11 @@ class Labels:
     def ids(self, documents: np.ndarray) -> pa.Array:
         return self._ids.take(self._rows[documents])
 
+    def recurring_ids(self, documents: np.ndarray) -> pa.Array:
+        """As `ids`, with each spelt out only once."""
+        rows, place = numbered(len(self._ids), own := self._rows[documents])
+        return pa.DictionaryArray.from_arrays(place[own], self._ids.take(rows))
+
     def sources(self, documents: np.ndarray) -> pa.Array:
         return self._sources.take(self._rows[documents])
 
@@ -73,7 +78,7 @@ def cut_tables(workshop: Workshop, outcome: Outcome, config: Config) -> Iterator
         ranges = {"start": cuts.starts, "end": cuts.ends, "matched_start": cuts.copies}
         yield pa.table(
             {
-                f"{role}id": labels.ids(own)
+                f"{role}id": labels.recurring_ids(own)
                 for role, own in (roles | {"kept_": outcome.survivors[matched]}).items()
             }
             | _places(outcome.corpus, roles)

@@ -33,6 +33,7 @@ from tests.passages import kept_texts
 ROOT = Path(__file__).parents[1]
 LETTERS = "abAB019_ßİﬁﷺ㍿½²٣ǅéдاकิก漢字かナ한𐐀😀\u0301\u0323\u093f\u200d\u200b\u00ad\ufe0f\ue000\U0010ffff"
 GAPS = [*"    \n\n\r\t\0\1\x7f..,!?…。؟\"')»", "\r\n", ". ", "\n \n"]
+ASCII_PROSE = bytes(range(128)) + b"etaoin  " * 30
 INVALID = [
     b"\x80",
     b"\xff",
@@ -57,6 +58,7 @@ STAGES = [
 def random_bytes(rng, valid):
     kinds = [lambda: rng.choice(LETTERS).encode(), lambda: rng.choice(GAPS).encode()]
     kinds += [lambda: b"word"[: rng.randint(1, 4)] * rng.choice([1, 1, 9])]
+    kinds += [lambda: bytes(rng.choices(ASCII_PROSE, k=rng.choice([3, 8, 63, 64, 65, 130])))]
     kinds += [lambda: chr(rng.choice([rng.randrange(0xD800), rng.randrange(0xE000, 0x20000)])).encode()]
     kinds += [] if valid else [lambda: rng.choice(INVALID), lambda: rng.randbytes(2)]
     kinds = rng.sample(kinds, rng.randint(1, len(kinds)))

@@ -20,7 +20,7 @@ from dedupe_core.cutting.texts import in_characters
 from dedupe_core.matching.clusters import NO_REMOVALS, Removals
 from dedupe_core.matching.shuffle import by_partition, read_filed, write_filed
 from dedupe_core.methods.cutter import Cutter
-from dedupe_core.ragged import Ragged, batches, group
+from dedupe_core.ragged import Ragged, batches, group, inverse
 from dedupe_core.workshop import Workshop
 
 _SPANS, _REPEATS, _OVERLAPS = "spans.arrow", "repeats.arrow", "overlaps.arrow"
@@ -40,8 +40,7 @@ def find_cuts(
 ) -> Repeats:
     """Among the `alive` documents. Of two copies of a span, the one with the lower `priority` stays."""
     order = np.lexsort((priority, np.arange(len(corpus)) < corpus.input_size))
-    ranks = np.empty_like(order)
-    ranks[order] = np.arange(len(order))
+    ranks = inverse(order)
     references = len(corpus) - corpus.input_size
     lengths = np.where(alive, corpus.lengths, 0).astype(np.int64)
     # Small tasks work in the processor's cache, but each reads from every task before it.

@@ -1,7 +1,10 @@
 """Lines, paragraphs, sentences and tokens, as rows of (start, end) in the bytes of a batch of texts."""
 
+from typing import Any
+
 import numpy as np
 
+from dedupe_core.bits import bit_length, bytes_between, popcount
 from dedupe_core.jit import kernel
 from dedupe_core.ragged import Ragged
 from dedupe_core.text.alphabet import Normalisation
@@ -18,6 +21,7 @@ _STOPS = _codes(".!?…")
 """These end a sentence before a space."""
 _FULL_STOPS = _codes("。！？।॥؟۔։።။")
 """These end one anywhere."""
+_ASCII_ENDS = (_NEWLINE, *_STOPS[_STOPS < 128].tolist())
 _CLOSERS = _codes("\"')]»’”」』）")
 
 
@@ -97,6 +101,12 @@ def _sentences(
         at, last = text_offsets[row], text_offsets[row + 1]
         is_open = stopped = fully_stopped = False
         while at < last:
+            if is_open and not (stopped or fully_stopped) and at + 64 <= last:
+                skipped, filled = _plain_run(data, at)
+                units[count - 1, 1] = at + filled if filled else units[count - 1, 1]
+                at += skipped
+                if skipped == 64:
+                    continue
             start, code = at, np.int64(data[at])
             at += 1
             if code <= _SPACE:
@@ -114,6 +124,17 @@ def _sentences(
             stopped, fully_stopped = stop or (stopped and trails), full_stop or (fully_stopped and trails)
         offsets[row + 1] = count
     return units[:count], offsets
+
+
+@kernel
+def _plain_run(data: np.ndarray, at: int) -> tuple[int, int]:
+    """How many of the next 64 bytes can end no sentence; and how many, less the spaces at their end."""
+    telling = bytes_between(data, at, 128, 255)
+    for byte in _ASCII_ENDS:
+        telling |= bytes_between(data, at, byte, byte)
+    before = ~telling & telling - np.uint64(1)
+    filled: Any = np.int64(bit_length(before & bytes_between(data, at, _SPACE + 1, 127)))
+    return popcount(before), filled
 
 
 @kernel

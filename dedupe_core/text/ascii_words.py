@@ -50,6 +50,7 @@ def split_ascii(
     sums: np.ndarray,
     token: np.uint64,
     tokens: np.ndarray,
+    spans: np.ndarray | None,
     count: np.uint64,
 ) -> tuple[np.uint64, np.uint64, np.uint64]:
     """Go on from `at` with an unfinished `token`, up to a byte or less before the ASCII or the text ends.
@@ -64,7 +65,9 @@ def split_ascii(
             letters |= bytes_between(data, at, ranges[run, 0], ranges[run, 1])
         ends = (letters << _ONE | np.uint64(token != 0)) & ~letters
         if size < BLOCK:
-            ends &= (_ONE << size) - _ONE
+            ends, letters = ends & (_ONE << size) - _ONE, letters & (_ONE << size) - _ONE
+        if spans is not None:
+            _locate(letters, at, token != 0, spans, count)
 
         sums[0] = total = token
         for pair in range(32):
@@ -81,3 +84,16 @@ def split_ascii(
                 before, ends = reached, ends & (ends - _ONE)
         at, token, count = at + size, unfinished * _POWERS[size], count + words
     return at, token, count
+
+
+@kernel
+def _locate(letters: np.uint64, at: np.uint64, unfinished: bool, spans: np.ndarray, word: np.uint64) -> None:
+    """Note where each run of set bits starts and ends. The first may go on with the `unfinished` word."""
+    firsts, lasts = letters & ~(letters << _ONE), letters & ~(letters >> _ONE)
+    goes_on = unfinished and letters & _ONE != 0
+    word += np.uint64(unfinished and not goes_on)
+    while firsts:
+        if not goes_on:
+            spans[word, 0] = at + lowest_bit(firsts)
+        spans[word, 1] = at + lowest_bit(lasts) + _ONE
+        firsts, lasts, word, goes_on = firsts & firsts - _ONE, lasts & lasts - _ONE, word + _ONE, False

@@ -104,10 +104,10 @@ def _split(
             # ASCII has a word in two bytes at most; other characters may fold to many.
             if count + (end - at >> np.uint64(1)) + np.uint64(_SPARE_ROOM) > np.uint64(len(tokens)):
                 return False
-            words_only = spans is None and not characters and previous >> KIND_SHIFT < IDEOGRAPH
+            words_only = not characters and previous >> KIND_SHIFT < IDEOGRAPH
             if words_only and at + _EIGHT <= end and not load(data, at, 8) & _HIGH_BITS:
                 at, token, count = split_ascii(
-                    data, at, end, ascii_ranges, ascii_pairs, sums, token, tokens, count
+                    data, at, end, ascii_ranges, ascii_pairs, sums, token, tokens, spans, count
                 )
                 previous = LETTER << KIND_SHIFT
                 if at == end:
