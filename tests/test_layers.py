@@ -39,3 +39,10 @@ def test_what_an_import_leaves_unloaded(code, unloaded):
         [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True
     )
     assert not unloaded & set(loaded.split())
+
+
+def test_loading_compiled_kernels_leaves_scipy_unloaded():
+    """One call of `np.diff` or `.max()` in a kernel would bring it in, and slow every start."""
+    code = "import dupelab, sys; dupelab.deduplicate(['a b c d e f', 'A b c d e f'] * 2); print(*sys.modules)"
+    _compiling, loading = (subprocess.check_output([sys.executable, "-c", code], text=True) for _ in range(2))
+    assert "scipy.linalg" not in loading.split()

@@ -1,5 +1,7 @@
 """Matches and clusters against brute force."""
 
+import random
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -111,3 +113,39 @@ def test_a_run_in_many_small_tasks_equals_brute_force(tmp_path, stage, rule, clu
         assert np.allclose(
             [r["score"] for r in rows], [abs(closeness(r["row"], r["matched_row"])) for r in rows]
         )
+
+
+@pytest.mark.parametrize("rule", ["first", "last", "longest"])
+@pytest.mark.parametrize("seed", range(3))
+def test_identical_texts_share_the_fate_of_the_one_that_stands_for_them(tmp_path, rule, seed):
+    rng = random.Random(seed)
+    texts = rng.choices(families(seed, 80), k=300)
+    stage = MinHash(shingle_size=2, bands=6, rows=4, verify=False)
+    keys, closeness = minhash_rule(stage, texts)
+    order = {"first": range(300), "last": range(299, -1, -1), "longest": oracle.longest_first(texts)}[rule]
+    expected = oracle.connected(order, keys, closeness)
+    record = run_on(
+        tmp_path, texts, configure(stage.model_dump(), keep={"clusters": "connected", "rule": rule})
+    )
+    found = {row["row"]: (row["matched_row"], row["score"]) for row in record.table().to_pylist()}
+    assert found == {a: (b, pytest.approx(closeness(a, b))) for a, b in expected.items()}
+
+
+@pytest.mark.parametrize("stage", [{"method": "exact"}, {"method": "minhash", "verify": False}])
+def test_texts_are_compared_as_a_cut_leaves_them(tmp_path, stage):
+    texts = ["a banner of five words: short", "a banner of five words then this", " then this"]
+    config = configure(
+        {"method": "substring", "tokens": 5}, stage, keep={"rule": "first", "clusters": "connected"}
+    )
+    assert removals(run_on(tmp_path, texts, config)) == {"2": "1"}
+
+
+def test_a_record_written_in_parts_is_the_same(tmp_path, monkeypatch):
+    texts = [f"{text}\nthe same footer" for text in families(3)]
+    config = configure({"method": "minhash", "shingle_size": 1}, {"method": "line"})
+    whole = run_on(tmp_path / "whole", texts, config)
+    monkeypatch.setattr("dedupe_core.tables._ROWS_A_GROUP", 7)
+    parts = run_on(tmp_path / "parts", texts, config)
+    for name in ("removed.parquet", "cuts.parquet"):
+        assert len(whole.table(name)) > 14
+        assert parts.table(name).to_pylist() == whole.table(name).to_pylist()
