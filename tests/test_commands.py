@@ -104,6 +104,7 @@ def test_taking_over_half_of_a_source_needs_a_yes(dupelab_command):
         (["good.jsonl", "--text", "body"], "", "body"),
         (["broken.jsonl"], "", "broken.jsonl, line 2"),
         (["good.jsonl"], '[[stage]]\nmethod = "minhash"\nband = 3', "stage 1 minhash: unknown key `band`"),
+        (["good.jsonl"], '[[stage]]\nmethod = "minhash"\nbands = true', "`bands` takes a number, not true"),
         (["good.jsonl"], '[[stage]]\nmethod = "simhash"\ndistance = 30', "the largest for 64 bits is 12"),
         (["good.jsonl"], "[[stage]\n", "line 1"),
     ],

@@ -20,14 +20,13 @@ from pydantic import BaseModel, Field
 from streamlit.components.v2.types import ComponentRenderer
 
 from dedupe_core.errors import DupelabError
-from dupelab.card.model import CardPair, LabelEvent, PastLabel, Side, Verdict
+from dupelab.card.model import CardPair, LabelEvent, PastLabel, Verdict
 from dupelab.card.payload import DEEPEST, pair_payload, shorten
 
 __all__ = [
     "CardPair",
     "LabelEvent",
     "PastLabel",
-    "Side",
     "Verdict",
     "label_card",
     "open_in_card",

@@ -4,23 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from labels.texts import Text
+
 Verdict = Literal["duplicate", "version", "excerpt", "template", "distinct", "unsure"]
-
-
-@dataclass(frozen=True)
-class Side:
-    id: str
-    text: str
-    source: str | None = None
-    fields: Mapping[str, object] = field(default_factory=dict)
-    image: bytes | None = None
 
 
 @dataclass(frozen=True)
 class CardPair:
     key: str
-    a: Side
-    b: Side
+    a: Text
+    b: Text
     scores: Mapping[str, float] = field(default_factory=dict)
     """Shown only once the pair has its verdict."""
     kept: Literal["a", "b"] | None = None

@@ -8,8 +8,9 @@ from typing import Any
 
 from PIL import Image, ImageOps
 
-from dupelab.card.model import CardPair, Side
+from dupelab.card.model import CardPair
 from dupelab.diff import DEFAULT_BUDGET, diff_texts
+from labels.texts import Text
 
 DEEPEST = 3
 _MOST_FIELDS = 20
@@ -43,7 +44,7 @@ def _diff_payload(a: str, b: str, depth: int) -> dict[str, Any]:
     return {"segments": segments, "changes": diff.changes, "identical": a == b}
 
 
-def _side_payload(side: Side) -> dict[str, Any]:
+def _side_payload(side: Text) -> dict[str, Any]:
     fields = islice(side.fields.items(), _MOST_FIELDS)
     return {
         "id": shorten(side.id),

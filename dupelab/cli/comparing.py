@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from dedupe_core.errors import DupelabError
+from dedupe_core.wording import counted
 from dupelab.cli import options
 from dupelab.cli.terminal import percent, progress_bar, say, say_table
 
@@ -77,7 +78,10 @@ def _print_comparison(comparison: "Comparison", show_all: bool, named: set[str])
         if show_all or place < _SHOWN or figures.setting.name in named
     ]
     say_table(rows)
-    say(f"\nFrom {comparison.labels:,} labels, with 95% intervals. " + _on_top_of("exact's", comparison))
+    say(
+        f"\nFrom {counted(comparison.labels, 'label')}, with 95% intervals. "
+        + _on_top_of("exact's", comparison)
+    )
     if not show_all:
         say(f"--all lists all {len(comparison.figures)} settings.")
     for figures in comparison.figures:
@@ -106,7 +110,7 @@ def _print_for_tool(scored: "ToolComparison", tool: str, show_all: bool) -> None
         )
     if judged:
         say_table(rows)
-        say(f"\nFrom {comparison.labels:,} labels; ranges are over hash seeds.")
+        say(f"\nFrom {counted(comparison.labels, 'label')}; ranges are over hash seeds.")
         say(_on_top_of(f"{comparison.identical:,} identical copies", comparison))
     if len(shown) < len(judged):
         say(f"--all lists all {len(judged)} settings.")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 from typer import confirm as ask
 
+from dedupe_core.wording import counted
 from dupelab.cli import options
 from dupelab.cli.terminal import confirm, percent, progress_bar, say
 
@@ -87,8 +88,8 @@ def _review_them_all(count: int) -> bool:
 
 def _print_audit(result: "Result") -> None:
     say(
-        f"The audit holds {result.queued:,} of {result.population:,} removals, "
-        f"and {result.labelled:,} are labelled."
+        f"The audit holds {result.queued:,} of {counted(result.population, 'removal')}, "
+        f"and {counted(result.labelled, 'is', 'are')} labelled."
     )
     if result.labelled:
         say(f"Right: {result.right}, wrong: {result.wrong}, unsure: {result.unsure}.")

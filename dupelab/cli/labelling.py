@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from dedupe_core.errors import DupelabError
+from dedupe_core.wording import counted
 from dupelab.cli import options
 from dupelab.cli.terminal import progress_bar, say
 
@@ -47,7 +48,7 @@ def pairs(
     chosen = Strategy(BUCKET if bucket else DISAGREE if disagree else strategy, bucket, disagree)
     written = write_pairs(Study(study), out, count, reviewer.strip(), chosen, min_precision, overwrite)
     rest = " No others are left to label." * (written < count)
-    say(f"Wrote {written:,} pair{'s' * (written != 1)} to {out}.{rest}")
+    say(f"Wrote {counted(written, 'pair')} to {out}.{rest}")
     if written:
         command = ["dupelab", "label", str(out), "--reviewer", reviewer or "NAME"]
         command += ["--study", str(study)] * (study != options.STUDY)
@@ -78,4 +79,4 @@ def labels(out: Out, study: options.StudyPath = options.STUDY, overwrite: Overwr
     from labels.study import Study
 
     written = write_labels(Study(study), out, overwrite)
-    say(f"Wrote {written:,} label{'s' * (written != 1)} to {out}.")
+    say(f"Wrote {counted(written, 'label')} to {out}.")

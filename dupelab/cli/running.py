@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from dedupe_core.wording import counted
 from dupelab.cli import options
 from dupelab.cli.terminal import progress_bar, say, share
 
@@ -71,13 +72,14 @@ def apply(
         record = api.apply(
             folder, overwrite=overwrite, threads=threads, scheduler=scheduler, progress=progress
         )
-    say(f"Wrote {record.counts['kept']:,} documents to {record.folder / 'kept'}.")
+    say(f"Wrote {counted(record.counts['kept'], 'document')} to {record.folder / 'kept'}.")
 
 
 def _summarise(record: "Record") -> None:
     counts = record.counts
     say(
-        f"Of {counts['input']:,} documents, {counts['kept']:,} stay and {counts['removed']:,} go, "
+        f"Of {counted(counts['input'], 'document')}, {counted(counts['kept'], 'stays', 'stay')} "
+        f"and {counted(counts['removed'], 'goes', 'go')}, "
         f"with {share(counts['removed_characters'], counts['input_characters'])} of the text."
     )
     if counts["cut"]:
@@ -93,11 +95,14 @@ def _summarise(record: "Record") -> None:
         say(f"The source {worst['source']!r} loses most: {share(worst['removed'], worst['input'])}.")
     if counts["empty"]:
         lacking = "usable vector" if record.config.input.vectors else "text"
-        say(f"{counts['empty']:,} documents have no {lacking}, and stay.")
+        say(f"{counted(counts['empty'], 'document has', 'documents have')} no {lacking}, and will stay.")
     if unread := max(own.get("without_vector", 0) for own in record.summary["stages"]):
-        say(f"The model cannot read {unread:,} documents, which were not compared. Try a multilingual one.")
+        say(
+            f"The model cannot read {counted(unread, 'document, which was', 'documents, which were')} "
+            "not compared. Try a multilingual one."
+        )
     if counts["set_aside"]:
-        say(f"{counts['set_aside']:,} broken records were set aside.")
+        say(f"{counted(counts['set_aside'], 'broken record was', 'broken records were')} set aside.")
     if counts["capped"]:
         say(
             f"{counts['capped']:,} documents fell in crowded buckets, a sign of a template, "

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from dedupe_core.errors import DupelabError
+from dedupe_core.wording import counted
 from dupelab.cli import options
 from dupelab.cli.terminal import progress_bar, say
 
@@ -105,11 +106,12 @@ def app(
 def _summarise(pool: "Pool") -> None:
     facts = pool.facts
     say(
-        f"Scanned {facts.documents:,} documents: {facts.identical:,} identical copies, "
+        f"Scanned {counted(facts.documents, 'document')}: "
+        f"{counted(facts.identical, 'identical copy', 'identical copies')}, "
         f"{facts.empty:,} without text."
     )
     if facts.set_aside:
-        say(f"{facts.set_aside:,} broken records were left out.")
+        say(f"{counted(facts.set_aside, 'broken record was', 'broken records were')} left out.")
     near = pool.pairs.loc[pool.pairs["core"], "weight"]
     say(
         f"The pool keeps {(near > 0).sum():,} near pairs, which stand for about {near.sum():,.0f}. "

@@ -9,7 +9,7 @@ import streamlit as st
 
 from dedupe_core.formats.base import Input
 from dedupe_core.vectors.ready import without_mark
-from dupelab.card import CardPair, LabelEvent, PastLabel, Side, label_card, open_in_card, show_pair
+from dupelab.card import CardPair, LabelEvent, PastLabel, label_card, open_in_card, show_pair
 from dupelab.pages import state, ui
 from labels.audit import audits
 from labels.collisions import pair_table
@@ -23,9 +23,9 @@ from labels.verdicts import AUDIT, Label
 Supply = Callable[[int, frozenset[str]], Sequence[CardPair]]
 
 
-def side(text: Text, reading: Input | None) -> Side:
+def side(text: Text, reading: Input | None) -> Text:
     words = without_mark(text.text) if reading and reading.vectors else text.text
-    return Side(text.id, words, text.source, text.fields, text.image)
+    return replace(text, text=words)
 
 
 def card_pair(now: Snapshot, offer: Offer, **more: Any) -> CardPair:

@@ -12,8 +12,8 @@ import pandas as pd
 import streamlit as st
 
 from dedupe_core.errors import DupelabError
+from dedupe_core.wording import counted as counted
 from dupelab.charts.style import PICK
-from dupelab.report.blocks import counted as counted
 from labels.figures import Interval
 
 PAGES = "pages"

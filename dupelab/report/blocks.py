@@ -66,10 +66,6 @@ def estimate(interval: Interval | None) -> str:
     return f"{percent(interval.estimate)} ({span(interval)})" if interval else NOT_MEASURED
 
 
-def counted(count: float, thing: str, things: str = "") -> str:
-    return f"{count:,.0f} {thing if round(count) == 1 else things or thing + 's'}"
-
-
 def model_share(model_labelled: int, labels: int) -> str:
     """A clause to follow a count of labels."""
     if not model_labelled:

@@ -8,8 +8,9 @@ from dedupe_core.methods.base import Stage
 from dedupe_core.methods.cutter import Cutter
 from dedupe_core.methods.minhash import MinHash
 from dedupe_core.methods.simhash import SimHash
+from dedupe_core.wording import counted
 from dupelab import charts
-from dupelab.report.blocks import Block, Grid, Picture, Section, counted, model_share, percent
+from dupelab.report.blocks import Block, Grid, Picture, Section, model_share, percent
 from dupelab.report.evidence import Evidence
 from labels.collisions import collision_chance
 

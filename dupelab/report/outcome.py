@@ -7,9 +7,10 @@ import pandas as pd
 
 from dedupe_core.lookup import look_up
 from dedupe_core.record import CUTS, REMOVED
+from dedupe_core.wording import counted
 from dupelab import charts
 from dupelab.diff import diff_texts
-from dupelab.report.blocks import NOT_MEASURED, Block, Grid, Picture, Quotation, Section, counted, share_of
+from dupelab.report.blocks import NOT_MEASURED, Block, Grid, Picture, Quotation, Section, share_of
 from dupelab.report.evidence import Evidence
 from labels import impact
 from labels.audit import auditable, removal_places

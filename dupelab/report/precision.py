@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dedupe_core.wording import counted
 from dupelab import charts
 from dupelab.report.blocks import (
     NOT_MEASURED,
@@ -12,7 +13,6 @@ from dupelab.report.blocks import (
     Grid,
     Picture,
     Section,
-    counted,
     estimate,
     model_share,
     percent,

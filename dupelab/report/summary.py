@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from dedupe_core.record import KEPT
-from dupelab.report.blocks import NOT_MEASURED, counted, estimate, model_share, percent, share_of, span
+from dedupe_core.wording import counted
+from dupelab.report.blocks import NOT_MEASURED, estimate, model_share, percent, share_of, span
 from dupelab.report.evidence import Evidence
 
 

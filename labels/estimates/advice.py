@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from dedupe_core.wording import counted
 from labels.estimates.contest import Contest
 from labels.estimates.evidence import FEWEST_LABELS, Evidence
 from labels.figures import Advice, Figures, Interval
@@ -80,7 +81,7 @@ class Adviser:
             f"Run {self._name(row)}: beyond identical texts it removes {self._removes(row)}, "
             f"about {wrong:,.0f} of them wrongly (at most {most_wrong:,.0f})"
             + (
-                f", and leaves about {_count(left.estimate, 'duplicate')} that the pool can see."
+                f", and leaves about {counted(left.estimate, 'duplicate')} that the pool can see."
                 if left
                 else "."
             ),
@@ -90,7 +91,7 @@ class Adviser:
     def _removes(self, row: int) -> str:
         share = self.figures[row].text_share
         assert share
-        documents = _count(self.contest.removals[row], "document")
+        documents = counted(self.contest.removals[row], "document")
         projected = "a projected " if self.pool.facts.projected else ""
         return f"{projected}{documents} ({_percent(share.estimate)} of the text)"
 
@@ -113,7 +114,7 @@ class Adviser:
             "so exact matching is all that the labels support."
         )
         if not said.any():
-            return f"{verdict} None of the {_count(len(said), 'labelled pair')} counts as a duplicate."
+            return f"{verdict} None of the {counted(len(said), 'labelled pair')} counts as a duplicate."
         judged = contest.entered & precision.defined
         row = self._contenders[0] if self._contenders else int(np.argmax(np.where(judged, precision.low, -1)))
         return _join(
@@ -176,14 +177,14 @@ class Adviser:
             question = f"whether {self._name(self._contenders[0])} reaches the floor"
         if more is None:
             return f"It is too close to tell {question}, and many more labels may not settle it."
-        return f"About {_count(more, 'more label')} should show {question}."
+        return f"About {counted(more, 'more label')} should show {question}."
 
 
 def _caveat(evidence: Evidence) -> str:
     unsure = int((~evidence.sure).sum())
     return _join(
         _IMPORTS * bool(evidence.teaches.sum() < len(evidence) / 2),
-        f"Settling the {_count(unsure, 'unsure pair')} would narrow the intervals."
+        f"Settling the {counted(unsure, 'unsure pair')} would narrow the intervals."
         * (unsure > len(evidence) / 25),
     )
 
@@ -206,10 +207,6 @@ def _shortfall(pool_share: Interval | None) -> str:
     else:
         remedy = ""
     return _join(held, remedy, beyond)
-
-
-def _count(number: float, noun: str) -> str:
-    return f"{number:,.0f} {noun}{'s' * (round(number) != 1)}"
 
 
 def _percent(share: float) -> str:

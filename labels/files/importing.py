@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dedupe_core.errors import DupelabError
+from dedupe_core.wording import counted
 from dedupe_core.workshop import Progress, no_progress
 from labels.audit import record_audits
 from labels.files.identifying import identify
@@ -48,7 +49,7 @@ class Imported:
             "stored as unsure, since rows about the same two texts disagree": self.contradicted,
         }
         others = "; ".join(f"{count:,} {remark}" for remark, count in remarks.items() if count)
-        return f"Imported {self.added:,} label{'s' * (self.added != 1)}{f' ({others})' if others else ''}."
+        return f"Imported {counted(self.added, 'label')}{f' ({others})' if others else ''}."
 
 
 def import_labels(

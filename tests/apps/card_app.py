@@ -8,8 +8,9 @@ from pathlib import Path
 import streamlit as st
 
 from dedupe_core.errors import DupelabError
-from dupelab.card import CardPair, PastLabel, Side, label_card, open_in_card, show_pair
+from dupelab.card import CardPair, PastLabel, label_card, open_in_card, show_pair
 from dupelab.server import serve
+from labels.texts import Text
 
 EVENTS = Path("events.jsonl")
 LOCK = threading.RLock()
@@ -18,7 +19,7 @@ LOCK = threading.RLock()
 def read_pair(record):
     for name in "ab":
         image = record[name].pop("image", None)
-        record[name] = Side(**record[name], image=image and bytes.fromhex(image))
+        record[name] = Text(**record[name], image=image and bytes.fromhex(image))
     return CardPair(**record)
 
 
