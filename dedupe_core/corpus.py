@@ -52,7 +52,9 @@ class Piece:
     def keep_labels_only(self) -> None:
         """Free the room of the texts, on disk and in the system's cache, for the files that come next."""
         if storage.is_local(self.path):
-            storage.write_table(self.path, storage.read_table(self.path).select(LABELS).combine_chunks())
+            # A copy, since Windows replaces no file that is mapped.
+            labels = self.read(LABELS).take(np.arange(self.stop - self.start))
+            storage.write_table(self.path, labels)
 
     def own(self, documents: np.ndarray) -> slice:
         """Where this piece's documents stand in a sorted array of document numbers."""

@@ -36,8 +36,9 @@ def find_removals(
     _require_runnable(files, config)
     absent = _absent_fields(files, config)
     corpus = _read(workshop, files, references, config, absent)
-    quotes_texts = any(isinstance(stage, Cutter) for stage in config.stage)
-    outcome = run_stages(workshop, corpus, config, absent, keep_texts=quotes_texts)
+    # What is left of texts that were cut is written from the corpus.
+    may_cut = any(isinstance(stage, Cutter) for stage in config.stage)
+    outcome = run_stages(workshop, corpus, config, absent, keep_texts=may_cut)
     removed, matched, _ = Removals.join(outcome.removals)
     labels = Labels(workshop, "recording", corpus, removed, matched, outcome.survivors[removed])
     described = _described(corpus, fingerprints)

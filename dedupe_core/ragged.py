@@ -56,8 +56,11 @@ class Ragged(NamedTuple):
     def row(self, index: int) -> np.ndarray:
         return self.values[self.offsets[index] : self.offsets[index + 1]]
 
+    def sizes_of(self, rows: np.ndarray) -> np.ndarray:
+        return self.offsets[rows + 1] - self.offsets[rows]
+
     def take(self, rows: np.ndarray) -> "Ragged":
-        sizes = self.offsets[rows + 1] - self.offsets[rows]
+        sizes = self.sizes_of(rows)
         taken = Ragged.of_sizes(np.empty(sizes.sum(), self.values.dtype), sizes)
         _copy_rows(*self, rows, *taken)
         return taken
@@ -69,7 +72,9 @@ class Ragged(NamedTuple):
         return Ragged(self.values, np.append(bounds, len(self.values))).take(2 * np.arange(self.rows))
 
     def put(self, rows: np.ndarray, source: "Ragged", source_rows: np.ndarray) -> None:
-        """Fill these rows, which have the right sizes, from those of `source`."""
+        """Fill these rows from those of `source`."""
+        if not np.array_equal(self.sizes_of(rows), source.sizes_of(source_rows)):
+            raise ValueError("the rows differ in size")
         _copy_rows(*source, source_rows, self.values, self.offsets[rows])
 
     def to_texts(self) -> pa.LargeStringArray:

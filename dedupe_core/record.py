@@ -26,7 +26,6 @@ FORMAT_VERSION = 1
 SUMMARY, REMOVED, KEPT = "run.json", "removed.parquet", "kept"
 CUTS, OVERLAPS = "cuts.parquet", "overlaps.parquet"
 SET_ASIDE_ROWS, SET_ASIDE = "set_aside.parquet", "set_aside"
-_REPETITIVE = ("source", "kept_source", "stage", "threshold")
 
 
 class _File(BaseModel, defer_build=True):
@@ -110,10 +109,9 @@ class Record:
     def write_tables(self, name: str, tables: Iterator[pa.Table]) -> None:
         """One file from one table or more. Columns of Arrow's dictionary type are read back as strings."""
         first = next(tables)
-        repetitive = [
-            own.name for own in first.schema if pa.types.is_dictionary(own.type) or own.name in _REPETITIVE
-        ]
-        options = {"use_dictionary": repetitive, "write_statistics": False, "store_schema": False}
+        coded = [column.name for column in first.schema if pa.types.is_dictionary(column.type)]
+        repetitive = [name for name in first.column_names if name.endswith(("file", "source", "method"))]
+        options = {"use_dictionary": coded + repetitive, "write_statistics": False, "store_schema": not coded}
         with (
             storage.create(self.folder / name) as sink,
             pq.ParquetWriter(sink, first.schema, **options) as out,

@@ -24,10 +24,18 @@ def locate(place: str | Path | UPath) -> UPath:
     return UPath(path, use_listings_cache=False)  # other processes write there too
 
 
-def open_input(path: UPath, read_ahead: bool = True) -> pa.NativeFile:
-    if is_local(path):
-        return pa.OSFile(path.path)
-    return pa.PythonFile(path.open("rb") if read_ahead else path.open("rb", cache_type="none"), "r")
+def open_input(path: UPath) -> pa.NativeFile:
+    return pa.OSFile(path.path) if is_local(path) else pa.PythonFile(path.open("rb"), "r")
+
+
+def read_range(path: UPath, start: int, stop: int | None) -> pa.Buffer:
+    """As a slice of the file's bytes: negative places count from its end."""
+    if not is_local(path):
+        return pa.py_buffer(path.fs.cat_file(path.path, start, stop))
+    with pa.OSFile(path.path) as file:
+        start, stop, _ = slice(start, stop).indices(file.size())
+        file.seek(start)
+        return file.read_buffer(stop - start)
 
 
 @contextmanager
@@ -89,5 +97,5 @@ def write_table(path: UPath, table: pa.Table) -> None:
 
 
 def read_table(path: UPath) -> pa.Table:
-    with pa.memory_map(path.path) if is_local(path) else open_input(path) as file:
-        return pa.ipc.open_file(file.read_buffer(), options=READING).read_all()
+    content = pa.memory_map(path.path).read_buffer() if is_local(path) else read_range(path, 0, None)
+    return pa.ipc.open_file(content, options=READING).read_all()

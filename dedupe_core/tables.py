@@ -46,7 +46,7 @@ def removal_tables(outcome: Outcome, config: Config, labels: Labels) -> Iterator
         removed, matched, scores = every.select(rows)
         kept = outcome.survivors[removed]
         roles = {"": removed, "matched_": matched, "kept_": kept}
-        yield pa.table(
+        yield _spelt_out(
             {f"{role}id": labels.ids(documents) for role, documents in roles.items()}
             | {"cluster": cluster_of[kept]}
             | _stage_columns(config, stages[rows])
@@ -104,7 +104,13 @@ def overlap_table(workshop: Workshop, outcome: Outcome, config: Config) -> pa.Ta
 def set_aside_table(workshop: Workshop, corpus: Corpus) -> pa.Table:
     broken = np.flatnonzero(corpus.lengths[: corpus.input_size] == SET_ASIDE)
     problems = corpus.fetch(workshop, "setting-aside", broken, ["problem"])["problem"]
-    return pa.table(_places(corpus, {"": broken}) | {"problem": problems})
+    return _spelt_out(_places(corpus, {"": broken}) | {"problem": problems})
+
+
+def _spelt_out(columns: Columns) -> pa.Table:
+    """Without dictionaries, so that the file can store its types."""
+    coded = {name: own for name, own in columns.items() if isinstance(own, pa.DictionaryArray)}
+    return pa.table(columns | {name: own.dictionary_decode() for name, own in coded.items()})
 
 
 def _in_groups(rows: np.ndarray) -> Iterator[np.ndarray]:

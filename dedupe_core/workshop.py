@@ -145,11 +145,15 @@ def _cluster(address: str) -> Iterator[Executor]:
 
 def _run_once(task: Task, tidy: Tidy | None, folder: UPath, *arguments: Any) -> pa.Table:
     marker = folder.with_name(f"{folder.name}.done")
-    if marker.exists():
-        with storage.open_input(marker) as stored:
-            return pa.ipc.open_file(stored).read_all()
-    result = task(folder, *arguments)
-    storage.write_table(marker, result)
-    if tidy:
-        tidy(*arguments)
-    return result
+    if not marker.exists():
+        try:
+            result = task(folder, *arguments)
+        except Exception:
+            if not marker.exists():  # or else a worker given up for dead finished first, and tidied up
+                raise
+        else:
+            storage.write_table(marker, result)
+            if tidy:
+                tidy(*arguments)
+            return result
+    return pa.ipc.open_file(storage.read_range(marker, 0, None)).read_all()

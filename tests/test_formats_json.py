@@ -161,7 +161,7 @@ def fuzz_kernels():
         assert [raw[a:b] for a, b in spans.element_spans(block.copy())[0]] == plain_elements(raw)
         flags = np.array([rng.random() < 0.5 for _ in lines], np.bool_)
         kept = b"".join(line for line, flag in zip(lines, flags, strict=True) if flag)
-        assert block[: spans.compact(block, found, flags)].tobytes() == kept
+        assert spans.joined(block, found, flags).tobytes() == kept
 
 
 def plain_elements(raw):

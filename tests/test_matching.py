@@ -13,9 +13,10 @@ from dedupe_core.matching.buckets import buckets_in_memory
 from dedupe_core.matching.clusters import decide
 from dedupe_core.methods.minhash import MinHash
 from dedupe_core.methods.simhash import SimHash, largest_distance
+from dedupe_core.runs import find
 from dedupe_core.workshop import Resources
 from tests import oracle
-from tests.corpora import configure, families, removals, run_on
+from tests.corpora import configure, families, removals, run_on, write_jsonl
 
 seeded = settings(max_examples=40, derandomize=True, deadline=None)
 
@@ -149,3 +150,10 @@ def test_a_record_written_in_parts_is_the_same(tmp_path, monkeypatch):
     for name in ("removed.parquet", "cuts.parquet"):
         assert len(whole.table(name)) > 14
         assert parts.table(name).to_pylist() == whole.table(name).to_pylist()
+
+
+def test_threads_can_share_a_work_folder_that_is_not_local(tmp_path):
+    corpus, config = [str(write_jsonl(tmp_path / "corpus.jsonl", families(2, 3000)))], configure()
+    resources = Resources(threads=8, memory_limit=1 << 20)
+    remote = find(corpus, config, f"memory://{tmp_path.name}", resources=resources)
+    assert remote.table().equals(find(corpus, config, tmp_path / "out").table())

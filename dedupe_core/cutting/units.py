@@ -132,7 +132,7 @@ def _plain_run(data: np.ndarray, at: int) -> tuple[int, int]:
     telling = bytes_between(data, at, 128, 255)
     for byte in _ASCII_ENDS:
         telling |= bytes_between(data, at, byte, byte)
-    before = ~telling & telling - np.uint64(1)
+    before = ~telling & (telling - np.uint64(1))
     filled: Any = np.int64(bit_length(before & bytes_between(data, at, _SPACE + 1, 127)))
     return popcount(before), filled
 

@@ -14,8 +14,8 @@ from dedupe_core.formats.base import BATCH_BYTES, Extent, Flags, Format, Input, 
 from dedupe_core.formats.json_blocks import Block, array_blocks, is_seekable, line_blocks, single_block
 from dedupe_core.formats.json_parsing import BlockParser, parse_records, with_text
 from dedupe_core.formats.selection import Selection, uncuttable
-from dedupe_core.formats.spans import compact
-from dedupe_core.formats.streams import create_bytes, is_utf8
+from dedupe_core.formats.spans import joined
+from dedupe_core.formats.streams import create_bytes, is_utf8, read_ahead
 from dedupe_core.formats.values import BadRecord, flatten, has_field
 
 _GLANCE = 1 << 16
@@ -110,12 +110,15 @@ class JsonLines(_Json):
     def write(
         self, file: InputFile, options: Input, rows: np.ndarray, new_texts: Mapping[int, str], out: UPath
     ) -> None:
-        with create_bytes(file, out, options.encoding) as sink:
-            for block, flags, edited in self._flagged(file, options, rows, new_texts):
-                if edited:
-                    sink.write(b"".join(_records(block, flags, edited)))
-                else:
-                    sink.write(block.data[: compact(block.data, block.spans, flags)].data)
+        parts = (
+            b"".join(_records(block, flags, edited))
+            if edited
+            else joined(block.data, block.spans, flags).data
+            for block, flags, edited in self._flagged(file, options, rows, new_texts)
+        )
+        with create_bytes(file, out, options.encoding) as sink, read_ahead(parts, file) as ready:
+            for part in ready:
+                sink.write(part)
 
 
 class JsonArray(_Json):

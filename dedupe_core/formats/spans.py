@@ -142,14 +142,13 @@ def all_objects(block: np.ndarray, spans: np.ndarray) -> bool:
 
 
 @kernel
-def compact(block: np.ndarray, spans: np.ndarray, flags: np.ndarray) -> int:
-    """Move the flagged spans to the front of the block, and return their length."""
-    address = np.intp(block.ctypes.data)
-    filled = 0
+def joined(block: np.ndarray, spans: np.ndarray, flags: np.ndarray) -> np.ndarray:
+    """A copy of the flagged spans."""
+    out, filled = np.empty(len(block), np.uint8), 0
+    source, target = np.intp(block.ctypes.data), np.intp(out.ctypes.data)
     for index in range(len(spans)):
         if flags[index]:
             start, stop = spans[index, 0], spans[index, 1]
-            if start != filled:
-                _memmove(address + filled, address + start, stop - start)
+            _memmove(target + filled, source + start, stop - start)
             filled += stop - start
-    return filled
+    return out[:filled]

@@ -5,8 +5,8 @@ import io
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from typing import Any
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from typing import Any, TypeVar
 
 import pyarrow as pa
 from isal import igzip, isal_zlib
@@ -20,6 +20,7 @@ from dedupe_core.threads import ahead
 BOM = codecs.BOM_UTF8
 _DAMAGE: Any = (OSError, EOFError, isal_zlib.error)
 _CHUNK = 1 << 16
+Part = TypeVar("Part")
 
 
 class Unreadable(Exception):
@@ -45,10 +46,7 @@ def open_bytes(file: InputFile, encoding: str = "utf-8") -> Iterator[Any]:
         if compression := compression_of(file.name):
             if not file.size:
                 raise file.error(f"the {compression} archive is truncated: it has no bytes.")
-            chunks = _unpacked(stream, compression)
-            stream = _Chunks(
-                stack.enter_context(closing(ahead(chunks))) if file.size > BATCH_BYTES else chunks
-            )
+            stream = _Chunks(stack.enter_context(read_ahead(_unpacked(stream, compression), file)))
         try:
             yield stream if is_utf8(encoding) else _Chunks(_decoded(stream, encoding))
         except Unreadable as error:
@@ -77,6 +75,11 @@ def create_bytes(file: InputFile, out: UPath, encoding: str = "utf-8") -> Iterat
         elif compression_of(file.name) == "zstd":
             sink = stack.enter_context(pa.CompressedOutputStream(sink, "zstd"))
         yield sink if is_utf8(encoding) else _Encoded(sink, encoding)
+
+
+def read_ahead(parts: Iterator[Part], file: InputFile) -> AbstractContextManager[Iterator[Part]]:
+    """For a small file, a thread would cost more than it saves."""
+    return closing(ahead(parts)) if file.size > BATCH_BYTES else nullcontext(parts)
 
 
 def _unpacked(packed: pa.NativeFile, compression: str) -> Iterator[bytearray]:

@@ -13,11 +13,14 @@ from dedupe_core.methods.base import Matcher
 def later_copies(
     corpus: Corpus, alive: np.ndarray, priority: np.ndarray, stage: Matcher, keep: Keep
 ) -> Removals:
-    """The documents that the stage need not read, each with the first in keep order of its digest."""
+    """The documents that the stage need not read, each with the first in keep order of its digest.
+
+    Digest and length are trusted as the stage trusts its band keys, which have no more bits.
+    """
     if not (stage.joins_every_candidate and keep.clusters == "connected") or corpus.is_cut:
         return NO_REMOVALS
     documents = np.flatnonzero(alive[: corpus.input_size])
-    alike = same_key(corpus.digests[documents])
+    alike = same_key(corpus.digests[documents] + corpus.lengths[documents].astype(np.uint64))
     members = documents[alike.values]
     firsts = np.repeat(_firsts(members, alike.offsets, priority), alike.sizes)
     return Removals(members, firsts, np.ones(len(members))).select(members != firsts)

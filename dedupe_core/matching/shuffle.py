@@ -4,7 +4,6 @@ Each batch is an Arrow stream of its own. The file ends with their offsets, last
 fetches just two ranges of it. Opening an Arrow file for one batch takes six times as long.
 """
 
-import os
 from collections.abc import Mapping
 from itertools import pairwise
 
@@ -34,11 +33,12 @@ def write_groups(path: UPath, batch: pa.RecordBatch, offsets: np.ndarray) -> Non
 
 
 def read_group(path: UPath, number: int) -> pa.RecordBatch:
-    with storage.open_input(path, read_ahead=False) as file:
-        file.seek(-8 * (number + 2), os.SEEK_END)
-        stop, start = np.frombuffer(file.read(16), "<i8").tolist()
-        file.seek(start)
-        return pa.ipc.open_stream(file.read_buffer(stop - start), options=storage.READING).read_next_batch()
+    stop, start = np.frombuffer(
+        storage.read_range(path, -8 * (number + 2), -8 * number or None), "<i8"
+    ).tolist()
+    return pa.ipc.open_stream(
+        storage.read_range(path, start, stop), options=storage.READING
+    ).read_next_batch()
 
 
 def write_filed(path: UPath, columns: Mapping[str, np.ndarray], filed: Ragged) -> None:

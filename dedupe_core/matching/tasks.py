@@ -44,17 +44,12 @@ def match(
     copies, alive = later_copies(corpus, alive, priority, stage, keep), alive.copy()
     alive[copies.removed] = False
     found = _find_buckets(workshop, corpus, alive, stage)
+    bundles, most_bytes = make_bundles(workshop, corpus, found, stage, last_reader), 2 * workshop.task_bytes
+    large = sum(bundle.sizes.sum() > most_bytes for bundle in bundles)
+    threads = -(-workshop.threads // max(int(large), 1))
     jobs = [
-        (
-            stage,
-            keep,
-            bundle,
-            priority[bundle.members],
-            corpus.input_size,
-            2 * workshop.task_bytes,
-            workshop.threads,
-        )
-        for bundle in make_bundles(workshop, corpus, found, stage, last_reader)
+        (stage, keep, bundle, priority[bundle.members], corpus.input_size, most_bytes, threads)
+        for bundle in bundles
     ]
     results = pa.concat_tables([_RESULT.empty_table(), *workshop.run("comparing", _compare, jobs)])
     discard_gathered(workshop)

@@ -107,8 +107,8 @@ class MinHash(ShingleMatcher):
 
     @property
     def joins_every_candidate(self) -> bool:
-        conditions = self.verify or self.also or self.min_tokens or self.same_numbers or self.scope
-        return not conditions and self.min_cluster_size == 2 and self.against == "all"
+        plain = not self.scope and self.min_cluster_size == 2 and self.against == "all"
+        return plain and not self.verify and self.judge(Documents.of(["any text"])).accepts_all
 
     def band_count(self, corpus_size: int) -> int:
         return math.comb(self.bands, self.min_bands)

@@ -63,9 +63,10 @@ def split_ascii(
         letters = np.uint64(0)
         for run in range(len(ranges)):
             letters |= bytes_between(data, at, ranges[run, 0], ranges[run, 1])
-        ends = (letters << _ONE | np.uint64(token != 0)) & ~letters
+        ends = ((letters << _ONE) | np.uint64(token != 0)) & ~letters
         if size < BLOCK:
-            ends, letters = ends & (_ONE << size) - _ONE, letters & (_ONE << size) - _ONE
+            within = (_ONE << size) - _ONE
+            ends, letters = ends & within, letters & within
         if spans is not None:
             _locate(letters, at, token != 0, spans, count)
 
@@ -90,10 +91,10 @@ def split_ascii(
 def _locate(letters: np.uint64, at: np.uint64, unfinished: bool, spans: np.ndarray, word: np.uint64) -> None:
     """Note where each run of set bits starts and ends. The first may go on with the `unfinished` word."""
     firsts, lasts = letters & ~(letters << _ONE), letters & ~(letters >> _ONE)
-    goes_on = unfinished and letters & _ONE != 0
+    goes_on = unfinished and (letters & _ONE) != 0
     word += np.uint64(unfinished and not goes_on)
     while firsts:
         if not goes_on:
             spans[word, 0] = at + lowest_bit(firsts)
         spans[word, 1] = at + lowest_bit(lasts) + _ONE
-        firsts, lasts, word, goes_on = firsts & firsts - _ONE, lasts & lasts - _ONE, word + _ONE, False
+        firsts, lasts, word, goes_on = firsts & (firsts - _ONE), lasts & (lasts - _ONE), word + _ONE, False

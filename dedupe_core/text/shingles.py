@@ -33,7 +33,7 @@ def shingle(tokens: Ragged, texts: Ragged, size: int) -> Ragged:
     """Every run of `size` tokens. A shorter text is one shingle; so are the bytes of one without tokens."""
     sizes = np.maximum(tokens.sizes - size + 1, 1)
     shingles = Ragged.of_sizes(np.empty(sizes.sum(), np.uint64), sizes)
-    _roll(*tokens, *texts, size, *shingles)
+    _hash_shingles(*tokens, *texts, size, *shingles)
     return shingles
 
 
@@ -66,7 +66,7 @@ def find_slot(table: np.ndarray, mask: np.uint64, value: np.uint64) -> np.uint64
 
 
 @kernel
-def _roll(
+def _hash_shingles(
     tokens: np.ndarray,
     token_offsets: np.ndarray,
     data: np.ndarray,
@@ -75,22 +75,42 @@ def _roll(
     shingles: np.ndarray,
     offsets: np.ndarray,
 ) -> None:
+    """A shingle's hash is a polynomial in its tokens' hashes, mixed."""
     oldest_weight = np.uint64(1)
     for _ in range(size):
         oldest_weight *= _STEP
     for row in range(len(offsets) - 1):
         words = tokens[token_offsets[row] : token_offsets[row + 1]]
         out = shingles[offsets[row] : offsets[row + 1]]
-        window = _EMPTY if len(words) else xxh64(data, text_offsets[row], text_offsets[row + 1])
-        for word in words[:size]:
-            window = window * _STEP + word
-        out[0] = window
-        entering, later = words[size:], out[1:]
-        for i in range(len(entering)):
-            window = window * _STEP + (entering[i] - words[i] * oldest_weight)
-            later[i] = window
+        if not len(words):
+            out[0] = xxh64(data, text_offsets[row], text_offsets[row + 1])
+        elif size <= 8 and len(out) >= 64:
+            _in_passes(words, size, out)
+        else:
+            _rolling(words, size, oldest_weight, out)
     for i in range(len(shingles)):
         shingles[i] = mix(shingles[i])
+
+
+@kernel
+def _rolling(words: np.ndarray, size: int, oldest_weight: np.uint64, out: np.ndarray) -> None:
+    window = _EMPTY
+    for i in range(min(size, len(words))):
+        window = window * _STEP + words[i]
+    out[0] = window
+    for i in range(len(out) - 1):
+        window = window * _STEP + (words[np.uint64(i + size)] - words[i] * oldest_weight)
+        out[i + 1] = window
+
+
+@kernel
+def _in_passes(words: np.ndarray, size: int, out: np.ndarray) -> None:
+    """A few passes of vector code beat rolling, where each hash waits for the last."""
+    for i in range(len(out)):
+        out[i] = words[i]
+    for place in range(1, size):
+        for i in range(len(out)):
+            out[i] = out[i] * _STEP + words[np.uint64(i + place)]
 
 
 @kernel

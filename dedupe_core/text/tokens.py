@@ -102,7 +102,7 @@ def _split(
         token, previous = _NONE, 0
         while at < end:
             # ASCII has a word in two bytes at most; other characters may fold to many.
-            if count + (end - at >> np.uint64(1)) + np.uint64(_SPARE_ROOM) > np.uint64(len(tokens)):
+            if count + ((end - at) >> np.uint64(1)) + np.uint64(_SPARE_ROOM) > np.uint64(len(tokens)):
                 return False
             words_only = not characters and previous >> KIND_SHIFT < IDEOGRAPH
             if words_only and at + _EIGHT <= end and not load(data, at, 8) & _HIGH_BITS:
@@ -127,7 +127,7 @@ def _split(
                     tokens[count] = token
                     # No branch: in scripts without spaces, the processor cannot guess the cuts.
                     ended = np.uint64((token != _NONE) & (characters | _cuts(previous, code)))
-                    count, token = count + ended, token & ended - np.uint64(1)
+                    count, token = count + ended, token & (ended - np.uint64(1))
                     if characters and not ended and kind != SEPARATOR and np.int64(count) > offsets[row]:
                         tokens[count] = _SPACE
                         count += np.uint64(1)
