@@ -46,6 +46,11 @@ class Ragged(NamedTuple):
         return np.diff(self.offsets)
 
     @property
+    def firsts(self) -> np.ndarray:
+        """Of rows that are not empty."""
+        return self.values[self.offsets[:-1]]
+
+    @property
     def row_of_value(self) -> np.ndarray:
         return np.repeat(np.arange(self.rows), self.sizes)
 

@@ -13,7 +13,7 @@ from dedupe_core.ragged import numbered
 from dedupe_core.stages import Outcome
 from dedupe_core.workshop import Workshop
 
-_ROWS_A_GROUP = 1 << 18
+_ROWS_A_GROUP = 1 << 17
 Columns = dict[str, np.ndarray | pa.Array]
 
 

@@ -16,7 +16,7 @@ from dedupe_core.methods.simhash import SimHash, largest_distance
 from dedupe_core.runs import find
 from dedupe_core.workshop import Resources
 from tests import oracle
-from tests.corpora import configure, families, removals, run_on, write_jsonl
+from tests.corpora import configure, families, removals, run_on, words, write_jsonl
 
 seeded = settings(max_examples=40, derandomize=True, deadline=None)
 
@@ -157,3 +157,24 @@ def test_threads_can_share_a_work_folder_that_is_not_local(tmp_path):
     resources = Resources(threads=8, memory_limit=1 << 20)
     remote = find(corpus, config, f"memory://{tmp_path.name}", resources=resources)
     assert remote.table().equals(find(corpus, config, tmp_path / "out").table())
+
+
+@pytest.mark.parametrize("rule", ["first", "last", "longest", "random"])
+@pytest.mark.parametrize("stage", [{"method": "exact", "prefix": 40}, {"method": "minhash", "verify": False}])
+def test_a_large_cluster_is_shared_among_tasks_with_the_same_result(tmp_path, stage, rule):
+    rng = random.Random(4)
+    forms = [" ".join(words(rng, 60)) for _ in range(3)]
+    texts = [f"{rng.choice(forms)} {rng.randrange(10**4)}" for _ in range(1500)] + families(4, 200)
+    rng.shuffle(texts)
+    config, tasks = configure(stage, keep={"clusters": "connected", "rule": rule}), {}
+    whole = run_on(tmp_path / "whole", texts, config)
+    options = {
+        "resources": Resources(memory_limit=1 << 20),
+        "progress": lambda title, _, n: tasks.update({title: n}),
+    }
+    shared = run_on(tmp_path / "shared", texts, config, **options)
+    assert (
+        tasks[f"Stage 1, {stage['method']}: comparing"] > 20
+        and whole.summary["stages"][0]["largest_cluster"] > 400
+    )
+    assert shared.table().equals(whole.table()) and shared.summary["stages"] == whole.summary["stages"]

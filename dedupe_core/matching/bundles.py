@@ -11,7 +11,7 @@ from upath import UPath
 from dedupe_core import storage
 from dedupe_core.corpus import Corpus, Piece, by_batch
 from dedupe_core.documents import Documents
-from dedupe_core.matching.forest import components
+from dedupe_core.matching.components import Candidates
 from dedupe_core.matching.shuffle import read_group, write_groups
 from dedupe_core.methods.base import Matcher
 from dedupe_core.ragged import Ragged, batches, group, inverse, numbered
@@ -45,15 +45,21 @@ class Bundle(NamedTuple):
 
 
 def make_bundles(
-    workshop: Workshop, corpus: Corpus, found: Ragged, stage: Matcher, last_reader: bool
+    workshop: Workshop,
+    corpus: Corpus,
+    found: Ragged,
+    stage: Matcher,
+    star_priority: np.ndarray | None,
+    last_reader: bool,
 ) -> list[Bundle]:
-    candidates, buckets, bundle_of = _share_out(workshop, corpus, found, stage)
+    """`star_priority` is the keep order, given only if all of a component go for its first."""
+    candidates, buckets, bundle_of = _share_out(workshop, corpus, found, stage, star_priority)
     count = int(bundle_of.max(initial=-1)) + 1
     sizes, sources = _gather_all(workshop, corpus, candidates, bundle_of, stage.columns(), last_reader)
     members = group(np.arange(len(candidates)), bundle_of, count)
     place_in_bundle = np.empty(len(candidates), np.int64)
     place_in_bundle[members.values] = members.place_in_row
-    bucket_rows = group(np.arange(buckets.rows), bundle_of[buckets.values[buckets.offsets[:-1]]], count)
+    bucket_rows = group(np.arange(buckets.rows), bundle_of[buckets.firsts], count)
     buckets = Ragged(place_in_bundle[buckets.values], buckets.offsets)
     return [
         Bundle(candidates[own], buckets.take(bucket_rows.row(bundle)), sizes[own], sources[bundle])
@@ -66,20 +72,21 @@ def discard_gathered(workshop: Workshop) -> None:
 
 
 def _share_out(
-    workshop: Workshop, corpus: Corpus, buckets: Ragged, stage: Matcher
+    workshop: Workshop, corpus: Corpus, buckets: Ragged, stage: Matcher, star_priority: np.ndarray | None
 ) -> tuple[np.ndarray, Ragged, np.ndarray]:
     """The candidates, the buckets as indices into them, and the number of each candidate's bundle."""
-    candidates, place = numbered(len(corpus), buckets.values)
-    buckets = Ragged(place[buckets.values], buckets.offsets)
-    first_of_component = components(buckets, len(candidates))
-    firsts, place = numbered(len(candidates), first_of_component)
-    component = place[first_of_component]
-    document_bytes = _BYTES_A_DOCUMENT + stage.extra_bytes
-    sizes = np.bincount(component, corpus.lengths[candidates] + document_bytes).astype(np.int64)
-    bundle_of_component = np.empty(len(firsts), np.int64)
-    for bundle, share in enumerate(batches(sizes, workshop.task_bytes // 4)):
+
+    def sizes(candidates: Candidates) -> np.ndarray:
+        return corpus.lengths[candidates.documents] + np.int64(_BYTES_A_DOCUMENT + stage.extra_bytes)
+
+    candidates, target = Candidates.of(buckets, len(corpus)), workshop.task_bytes // 4
+    if star_priority is not None:
+        candidates = candidates.shared_out(sizes(candidates), star_priority[candidates.documents], target)
+    component_sizes = np.bincount(candidates.component, sizes(candidates)).astype(np.int64)
+    bundle_of_component = np.empty(len(component_sizes), np.int64)
+    for bundle, share in enumerate(batches(component_sizes, target)):
         bundle_of_component[share] = bundle
-    return candidates, buckets, bundle_of_component[component]
+    return candidates.documents, candidates.buckets, bundle_of_component[candidates.component]
 
 
 def _gather_all(
@@ -108,9 +115,10 @@ def _gather_all(
 
 def _gather(folder: UPath, piece: Piece, filed: Ragged, columns: list[str]) -> pa.Table:
     """Returns the bytes in each candidate's text, in rising order of rows."""
-    table, (rows, place) = piece.read(columns), numbered(piece.stop - piece.start, filed.values)
+    table, rising = piece.read(columns), np.argsort(filed.values, kind="stable")
+    rows = filed.values[rising]
     sizes = pc.binary_length(table["text"]).take(rows).to_numpy()
-    candidates = _arranged(by_batch(table, rows), sizes, place[filed.values], IN_MEMORY)
+    candidates = _arranged(by_batch(table, rows), sizes, inverse(rising), IN_MEMORY)
     write_groups(folder / _CANDIDATES, candidates.combine_chunks().to_batches()[0], filed.offsets)
     return pa.table({"size": sizes})
 

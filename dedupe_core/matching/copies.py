@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from dedupe_core.config import Keep
 from dedupe_core.corpus import Corpus
 from dedupe_core.jit import kernel
 from dedupe_core.matching.buckets import same_key
@@ -10,16 +9,14 @@ from dedupe_core.matching.clusters import NO_REMOVALS, Removals
 from dedupe_core.methods.base import Matcher
 
 
-def later_copies(
-    corpus: Corpus, alive: np.ndarray, priority: np.ndarray, stage: Matcher, keep: Keep
-) -> Removals:
-    """The documents that the stage need not read, each with the first in keep order of its digest.
+def later_copies(corpus: Corpus, alive: np.ndarray, priority: np.ndarray, stage: Matcher) -> Removals:
+    """The documents that a stage of stars need not read, each with the first in keep order of its digest.
 
-    Digest and length are trusted as the stage trusts its band keys, which have no more bits.
+    Digest and length are trusted only where band keys are, which have no more bits.
     """
-    if not (stage.joins_every_candidate and keep.clusters == "connected") or corpus.is_cut:
+    if not stage.joins_every_candidate or stage.scope or corpus.is_cut:
         return NO_REMOVALS
-    documents = np.flatnonzero(alive[: corpus.input_size])
+    documents = np.flatnonzero(alive)
     alike = same_key(corpus.digests[documents] + corpus.lengths[documents].astype(np.uint64))
     members = documents[alike.values]
     firsts = np.repeat(_firsts(members, alike.offsets, priority), alike.sizes)

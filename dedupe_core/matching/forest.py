@@ -9,7 +9,7 @@ from dedupe_core.ragged import Ragged
 def components(buckets: Ragged, size: int) -> np.ndarray:
     """For each of `size` documents, the lowest that a chain of buckets leads to."""
     parents = np.arange(size)
-    unite(parents, np.repeat(buckets.values[buckets.offsets[:-1]], buckets.sizes), buckets.values)
+    unite(parents, np.repeat(buckets.firsts, buckets.sizes), buckets.values)
     return roots(parents)
 
 

@@ -14,7 +14,7 @@ from dedupe_core.config import Keep
 from dedupe_core.corpus import Corpus, Piece, alive_batches
 from dedupe_core.matching.buckets import find_buckets, join_bands, merge, scoped_keys
 from dedupe_core.matching.bundles import Bundle, discard_gathered, make_bundles
-from dedupe_core.matching.clusters import Decision, Removals, decide, every_reference_match
+from dedupe_core.matching.clusters import NO_REMOVALS, Decision, Removals, decide, every_reference_match
 from dedupe_core.matching.copies import later_copies, with_copies
 from dedupe_core.matching.shuffle import by_partition, read_group, write_groups
 from dedupe_core.methods.base import Matcher
@@ -41,10 +41,12 @@ def match(
     Against a reference corpus, a document has a row for every item that it matches.
     The `last_reader` of the corpus's texts frees their room as it goes.
     """
-    copies, alive = later_copies(corpus, alive, priority, stage, keep), alive.copy()
+    stars = _makes_stars(stage, keep) and corpus.input_size == len(corpus)
+    copies, alive = later_copies(corpus, alive, priority, stage) if stars else NO_REMOVALS, alive.copy()
     alive[copies.removed] = False
     found = _find_buckets(workshop, corpus, alive, stage)
-    bundles, most_bytes = make_bundles(workshop, corpus, found, stage, last_reader), 2 * workshop.task_bytes
+    bundles = make_bundles(workshop, corpus, found, stage, priority if stars else None, last_reader)
+    most_bytes = 2 * workshop.task_bytes
     large = sum(bundle.sizes.sum() > most_bytes for bundle in bundles)
     threads = -(-workshop.threads // max(int(large), 1))
     jobs = [
@@ -56,6 +58,12 @@ def match(
     rows = Removals(*(column.to_numpy() for column in results.columns))
     removals = with_copies(rows.select(rows.matched != _CAPPED), copies, len(corpus))
     return Decision(removals, rows.removed[rows.matched == _CAPPED])
+
+
+def _makes_stars(stage: Matcher, keep: Keep) -> bool:
+    """Whether all the candidates of a component go for the first of them, and need meet no other."""
+    all_join = stage.matches_equals or (stage.joins_every_candidate and keep.clusters == "connected")
+    return all_join and stage.min_cluster_size == 2
 
 
 def _find_buckets(workshop: Workshop, corpus: Corpus, alive: np.ndarray, stage: Matcher) -> Ragged:

@@ -146,6 +146,8 @@ class Matcher(Stage):
     scores_are_distances: ClassVar[bool] = False
     needs_longest_kept: ClassVar[bool] = False
     """Whether a match says only that the shorter text can go."""
+    matches_equals: ClassVar[bool] = False
+    """Whether matches are equal in what is compared, and so all match each other."""
 
     def qualifiers(self) -> list[Qualifier]:
         return self._unusual(bucket_cap=("cap{}", "bucket cap {}")) + super().qualifiers()
@@ -166,7 +168,7 @@ class Matcher(Stage):
 
     @property
     def joins_every_candidate(self) -> bool:
-        """Whether it goes by the band keys of texts alone, so that identical texts always match."""
+        """Whether band keys alone make a match."""
         return False
 
     @property

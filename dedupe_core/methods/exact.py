@@ -1,6 +1,6 @@
 """Identical texts, fields or openings: found by digest, confirmed byte by byte."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +23,8 @@ class Exact(Matcher):
     optional: bool = False
     prefix: int | None = Field(None, ge=1, lt=2**31)
     normalise: bool = False
+
+    matches_equals: ClassVar[bool] = True
 
     @property
     def name(self) -> str:

@@ -107,8 +107,7 @@ class MinHash(ShingleMatcher):
 
     @property
     def joins_every_candidate(self) -> bool:
-        plain = not self.scope and self.min_cluster_size == 2 and self.against == "all"
-        return plain and not self.verify and self.judge(Documents.of(["any text"])).accepts_all
+        return not self.verify and self.judge(Documents.of(["any text"])).accepts_all
 
     def band_count(self, corpus_size: int) -> int:
         return math.comb(self.bands, self.min_bands)
