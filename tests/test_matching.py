@@ -178,3 +178,10 @@ def test_a_large_cluster_is_shared_among_tasks_with_the_same_result(tmp_path, st
         and whole.summary["stages"][0]["largest_cluster"] > 400
     )
     assert shared.table().equals(whole.table()) and shared.summary["stages"] == whole.summary["stages"]
+
+
+def test_an_empty_reference_corpus_takes_no_copies(tmp_path):
+    reference = {"paths": [str(write_jsonl(tmp_path / "reference.jsonl", []))]}
+    stage = {"method": "minhash", "verify": False, "against": "reference"}
+    config = configure(stage, keep={"clusters": "connected"}, reference=reference)
+    assert run_on(tmp_path, ["the same text"] * 3, config).counts["removed"] == 0

@@ -108,8 +108,9 @@ def _gather_all(
     sizes = [table["size"].to_numpy() for table in gathered]
     sources: dict[int, list[tuple[UPath, int]]] = {}
     for bundles, folder in zip(present, workshop.outputs("gathering", len(jobs)), strict=True):
+        path = folder / _CANDIDATES
         for batch, bundle in enumerate(bundles):
-            sources.setdefault(bundle, []).append((folder / _CANDIDATES, batch))
+            sources.setdefault(bundle, []).append((path, batch))
     return np.concatenate([np.empty(0, np.int64), *sizes]), sources
 
 

@@ -42,7 +42,8 @@ def match(
     The `last_reader` of the corpus's texts frees their room as it goes.
     """
     stars = _makes_stars(stage, keep) and corpus.input_size == len(corpus)
-    copies, alive = later_copies(corpus, alive, priority, stage) if stars else NO_REMOVALS, alive.copy()
+    copies = later_copies(corpus, alive, priority, stage) if stars else NO_REMOVALS
+    alive = alive.copy()
     alive[copies.removed] = False
     found = _find_buckets(workshop, corpus, alive, stage)
     bundles = make_bundles(workshop, corpus, found, stage, priority if stars else None, last_reader)
@@ -63,7 +64,7 @@ def match(
 def _makes_stars(stage: Matcher, keep: Keep) -> bool:
     """Whether all the candidates of a component go for the first of them, and need meet no other."""
     all_join = stage.matches_equals or (stage.joins_every_candidate and keep.clusters == "connected")
-    return all_join and stage.min_cluster_size == 2
+    return all_join and stage.min_cluster_size == 2 and stage.against == "all"
 
 
 def _find_buckets(workshop: Workshop, corpus: Corpus, alive: np.ndarray, stage: Matcher) -> Ragged:
