@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from dedupe_core.bits import mix, popcount
 from dedupe_core.jit import kernel
@@ -16,7 +17,7 @@ CLOSE_LEVEL = 4
 CONTEXT = 3
 NOBODY = np.iinfo(np.int64).max
 
-_BLOCK = 1536  # anchors whose sketches fit in the second-level cache
+_BLOCK = 128  # anchors whose sketches fit in the first-level cache
 _BUFFER = 1 << 15
 
 
@@ -94,7 +95,7 @@ def sweep(
         own = slice(first, first + _BLOCK)
         block = (
             anchors.documents[own],
-            anchors.sketches[own].T.copy(),
+            _by_word(anchors.sketches[own]),
             anchors.ranks[own],
             anchors.crowds[own],
         )
@@ -112,8 +113,15 @@ def crowd_classes(layout: Layout, sketches: np.ndarray, probes: np.ndarray) -> n
     """By how many of the probes each anchor is close to. Crowds are thinned apart, so they drown nobody."""
     hits = np.zeros(len(sketches), np.int64)
     for first in range(0, len(probes), _BLOCK):
-        _count_close(*layout, probes[first : first + _BLOCK].T.copy(), sketches, hits)
+        _count_close(*layout, _by_word(probes[first : first + _BLOCK]), sketches, hits)
     return np.searchsorted([4, 32], hits, "right")
+
+
+def _by_word(sketches: np.ndarray) -> np.ndarray:
+    """Transposed, in memory from Arrow, which starts at a cache line."""
+    block = np.frombuffer(pa.allocate_buffer(sketches.nbytes), np.uint64).reshape(sketches.T.shape)
+    block[:] = sketches.T
+    return block
 
 
 @kernel
@@ -121,31 +129,43 @@ def _grade(
     shapes: np.ndarray, wide: int, block: np.ndarray, sketch: np.ndarray, work: np.ndarray, grades: np.ndarray
 ) -> None:
     """For each column of `block`: its level under the wide nets, plus which extra net caught it."""
-    size, word = block.shape[1], 0
+    size, word = block.shape[1], np.uint64(0)
     for i in range(size):
         grades[i] = 0
     for net in range(len(shapes)):
         groups, planes, reach = shapes[net, 0], shapes[net, 1], shapes[net, 2]
-        for i in range(size):
-            work[i] = reach + 1
-        for _ in range(groups):
-            _subtract_differing(block, sketch, np.uint64(word), planes, work)
-            word += planes
-        if net < wide:
-            scale = np.int32((LEVELS << 16) // (reach + 1))
+        scale = np.int32((LEVELS << 16) // (reach + 1))
+        # The usual shapes have a loop each, which the compiler then turns into vector code.
+        if net < wide and groups == 2 and planes == 4:
             for i in range(size):
-                grades[i] = max(grades[i], np.int32(np.int32(work[i] * scale + 0xFFFF) >> 16))
+                differing = _differing(block, sketch, word, 4, i)
+                differing += _differing(block, sketch, word + np.uint64(4), 4, i)
+                grades[i] = max(grades[i], _level(reach + 1 - differing, scale))
+        elif net < wide and groups == planes == 1:
+            for i in range(size):
+                grades[i] = max(grades[i], _level(reach + 1 - _differing(block, sketch, word, 1, i), scale))
         else:
             for i in range(size):
-                if work[i] > 0 and grades[i] <= LEVELS:
+                work[i] = reach + 1
+            for own in range(groups):
+                _subtract_differing(block, sketch, word + np.uint64(own * planes), planes, work)
+            for i in range(size):
+                if net < wide:
+                    grades[i] = max(grades[i], _level(work[i], scale))
+                elif work[i] > 0 and grades[i] <= LEVELS:
                     grades[i] += (net - wide + 1) * CROWDS * (LEVELS + 1)
+        word += np.uint64(groups * planes)
+
+
+@kernel
+def _level(slack: int, scale: np.int32) -> np.int32:
+    return np.int32(np.int32(np.int32(slack) * scale + 0xFFFF) >> 16)
 
 
 @kernel
 def _subtract_differing(
     block: np.ndarray, sketch: np.ndarray, word: np.uint64, planes: int, slack: np.ndarray
 ) -> None:
-    """The usual numbers of planes have a loop each, which the compiler then turns into vector code."""
     if planes == 1:
         for i in range(len(slack)):
             slack[i] -= _differing(block, sketch, word, 1, i)
