@@ -20,7 +20,7 @@ from dedupe_core.threads import in_threads
 Value = TypeVar("Value")
 
 # Small enough that a chunk's tokens stay in the processor's cache and their memory is reused.
-CHUNK_BYTES = 1 << 19
+CHUNK_BYTES = 1 << 20
 SOURCE = "source"
 _PRIVATE_LETTER = "\ue000"
 

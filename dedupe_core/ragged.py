@@ -43,7 +43,7 @@ class Ragged(NamedTuple):
 
     @property
     def sizes(self) -> np.ndarray:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     @property
     def firsts(self) -> np.ndarray:
@@ -114,6 +114,8 @@ def numbered(size: int, *numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def batches(sizes: np.ndarray, target: int) -> list[slice]:
     """Cut a sequence into consecutive slices whose sizes add up to about `target`."""
+    if len(sizes) and sizes[:-1].sum() < target:
+        return [slice(0, len(sizes))]
     batch = (np.cumsum(sizes) - sizes) // target
     starts = np.flatnonzero(np.diff(batch, prepend=-1)).tolist()
     return [slice(start, stop) for start, stop in zip(starts, [*starts[1:], len(sizes)], strict=False)]

@@ -1,5 +1,7 @@
 """What the methods that compare shingles have in common."""
 
+from functools import cache
+
 import numpy as np
 from pydantic import Field
 
@@ -22,8 +24,7 @@ class ShingleMatcher(Matcher):
 
     @property
     def shingling(self) -> Shingling:
-        normalisation = Normalisation(fold_case=self.fold_case, strip_accents=self.strip_accents)
-        return Shingling(self.shingle, self.shingle_size, normalisation)
+        return Shingling(self.shingle, self.shingle_size, _normalisation(self.fold_case, self.strip_accents))
 
     @property
     def _shingling_name(self) -> str:
@@ -57,3 +58,8 @@ class ShingleMatcher(Matcher):
 
     def _describe(self, method: str, *details: str) -> str:
         return self._qualified_description(f"{method} on {self.shingling}", *details)
+
+
+@cache
+def _normalisation(fold_case: bool, strip_accents: bool) -> Normalisation:
+    return Normalisation(fold_case=fold_case, strip_accents=strip_accents)
