@@ -28,7 +28,7 @@ BLANK = 0
 """The length of an empty, blank or null text."""
 SET_ASIDE = -1
 """The length of a record that could not be read."""
-LABELS = ["id", "source", "problem"]
+_RECORDED = ["id", "source", "problem"]
 _SUMMARY = pa.schema({"extent": pa.int32(), "piece": pa.int32(), "length": pa.int32(), "digest": pa.uint64()})
 
 
@@ -49,12 +49,12 @@ class Piece:
             return table
         return table.cast(pa.schema(map(self.schema.field, table.column_names)))
 
-    def keep_labels_only(self) -> None:
-        """Free the room of the texts, on disk and in the system's cache, for the files that come next."""
+    def drop_texts(self) -> None:
+        """Keep only what the record needs, to free disk and the system's cache for the next files."""
         if storage.is_local(self.path):
             # A copy, since Windows replaces no file that is mapped.
-            labels = self.read(LABELS).take(np.arange(self.stop - self.start))
-            storage.write_table(self.path, labels)
+            rest = self.read(_RECORDED).take(np.arange(self.stop - self.start))
+            storage.write_table(self.path, rest)
 
     def own(self, documents: np.ndarray) -> slice:
         """Where this piece's documents stand in a sorted array of document numbers."""

@@ -18,7 +18,7 @@ from dedupe_core.methods.cutter import Cutter
 from dedupe_core.record import CUTS, FORMAT_VERSION, OVERLAPS, REMOVED, SET_ASIDE_ROWS, Record, versions
 from dedupe_core.sources import source_losses
 from dedupe_core.stages import Outcome, run_stages
-from dedupe_core.tables import Labels, cut_tables, overlap_table, removal_tables, set_aside_table
+from dedupe_core.tables import Names, cut_tables, overlap_table, removal_tables, set_aside_table
 from dedupe_core.workshop import Workshop
 
 _RECORDS_SEARCHED = 1000
@@ -40,21 +40,21 @@ def find_removals(
     may_cut = any(isinstance(stage, Cutter) for stage in config.stage)
     outcome = run_stages(workshop, corpus, config, absent, keep_texts=may_cut)
     removed, matched, _ = Removals.join(outcome.removals)
-    labels = Labels(workshop, "recording", corpus, removed, matched, outcome.survivors[removed])
+    names = Names(workshop, "recording", corpus, removed, matched, outcome.survivors[removed])
     described = _described(corpus, fingerprints)
     summary = {
         "format_version": FORMAT_VERSION,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "counts": _counts(outcome),
         "stages": outcome.counts,
-        "sources": source_losses(workshop, corpus, labels.sources(removed)),
+        "sources": source_losses(workshop, corpus, names.sources(removed)),
         "config": config.tables(),
         "inputs": described[: len(files)],
         "references": described[len(files) :],
         "versions": versions(),
     }
     record = Record(folder, summary)
-    record.write_tables(REMOVED, removal_tables(outcome, config, labels))
+    record.write_tables(REMOVED, removal_tables(outcome, config, names))
     if record.counts["cuts"]:
         record.write_tables(CUTS, cut_tables(workshop, outcome, config))
     if any(stage.against == "reference" for stage in config.stage):

@@ -17,7 +17,7 @@ _ROWS_A_GROUP = 1 << 17
 Columns = dict[str, np.ndarray | pa.Array]
 
 
-class Labels:
+class Names:
     """The ids and sources of some documents. They recur from row to row, so each is fetched and held once."""
 
     def __init__(self, workshop: Workshop, step: str, corpus: Corpus, *documents: np.ndarray) -> None:
@@ -37,7 +37,7 @@ class Labels:
         return self._sources.take(self._rows[documents])
 
 
-def removal_tables(outcome: Outcome, config: Config, labels: Labels) -> Iterator[pa.Table]:
+def removal_tables(outcome: Outcome, config: Config, names: Names) -> Iterator[pa.Table]:
     """A row for each removed document, in input order, some at a time."""
     corpus, every = outcome.corpus, Removals.join(outcome.removals)
     stages = _stage_of_row([len(own.removed) for own in outcome.removals])
@@ -47,7 +47,7 @@ def removal_tables(outcome: Outcome, config: Config, labels: Labels) -> Iterator
         kept = outcome.survivors[removed]
         roles = {"": removed, "matched_": matched, "kept_": kept}
         yield _spelt_out(
-            {f"{role}id": labels.ids(documents) for role, documents in roles.items()}
+            {f"{role}id": names.ids(documents) for role, documents in roles.items()}
             | {"cluster": cluster_of[kept]}
             | _stage_columns(config, stages[rows])
             | {
@@ -55,8 +55,8 @@ def removal_tables(outcome: Outcome, config: Config, labels: Labels) -> Iterator
                 "threshold": pa.array([each.cutoff for each in config.stage], pa.float64()).take(
                     stages[rows]
                 ),
-                "source": labels.sources(removed),
-                "kept_source": labels.sources(kept),
+                "source": names.sources(removed),
+                "kept_source": names.sources(kept),
                 "characters": corpus.lengths[removed],
                 "kept_is_reference": kept >= corpus.input_size,
             }
@@ -69,7 +69,7 @@ def cut_tables(workshop: Workshop, outcome: Outcome, config: Config) -> Iterator
     every = Cuts(*map(np.concatenate, zip(*outcome.cuts, strict=True)))
     stages = _stage_of_row([len(own.starts) for own in outcome.cuts])
     copies = document_of(every.copies)
-    labels = Labels(
+    names = Names(
         workshop, "recording-cuts", outcome.corpus, every.documents, copies, outcome.survivors[copies]
     )
     for rows in _in_groups(np.argsort(every.starts, kind="stable")):
@@ -78,7 +78,7 @@ def cut_tables(workshop: Workshop, outcome: Outcome, config: Config) -> Iterator
         ranges = {"start": cuts.starts, "end": cuts.ends, "matched_start": cuts.copies}
         yield pa.table(
             {
-                f"{role}id": labels.recurring_ids(own)
+                f"{role}id": names.recurring_ids(own)
                 for role, own in (roles | {"kept_": outcome.survivors[matched]}).items()
             }
             | _places(outcome.corpus, roles)
@@ -91,9 +91,9 @@ def overlap_table(workshop: Workshop, outcome: Outcome, config: Config) -> pa.Ta
     """A row for each document and reference item that a stage found to overlap, item by item."""
     documents, items, scores = Removals.join(outcome.overlaps)
     stages = _stage_of_row([len(own.removed) for own in outcome.overlaps])
-    labels = Labels(workshop, "recording-overlaps", outcome.corpus, documents, items)
+    names = Names(workshop, "recording-overlaps", outcome.corpus, documents, items)
     table = pa.table(
-        {"id": labels.ids(documents), "matched_id": labels.ids(items)}
+        {"id": names.ids(documents), "matched_id": names.ids(items)}
         | _places(outcome.corpus, {"": documents, "matched_": items})
         | _stage_columns(config, stages)
         | {"score": scores, "removed": outcome.survivors[documents] != documents}

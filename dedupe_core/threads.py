@@ -1,4 +1,4 @@
-"""Threads beside those of the tasks, for work that cannot be cut up; and turns, where threads only hinder."""
+"""Threads beside the tasks for work that cannot be cut up, and turns where threads only hinder."""
 
 import threading
 import time

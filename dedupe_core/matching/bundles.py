@@ -125,7 +125,7 @@ def _gather(folder: UPath, piece: Piece, filed: Ragged, columns: list[str]) -> p
 
 
 def _drop_texts(piece: Piece, *_: object) -> None:
-    piece.keep_labels_only()
+    piece.drop_texts()
 
 
 def _arranged(

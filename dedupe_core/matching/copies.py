@@ -10,7 +10,7 @@ from dedupe_core.methods.base import Matcher
 
 
 def later_copies(corpus: Corpus, alive: np.ndarray, priority: np.ndarray, stage: Matcher) -> Removals:
-    """The documents that a stage of stars need not read, each with the first in keep order of its digest.
+    """The documents that the stage need not read, each with the first in keep order of its digest.
 
     Digest and length are trusted only where band keys are, which have no more bits.
     """
