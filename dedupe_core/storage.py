@@ -31,7 +31,7 @@ def open_input(path: UPath) -> pa.NativeFile:
 def read_range(path: UPath, start: int, stop: int | None) -> pa.Buffer:
     """As a slice of the file's bytes: negative places count from its end."""
     if not is_local(path):
-        return pa.py_buffer(path.fs.cat_file(path.path, start, stop))
+        return pa.py_buffer(path.fs.cat_file(path.path, start=start, end=stop))
     with pa.OSFile(path.path) as file:
         start, stop, _ = slice(start, stop).indices(file.size())
         file.seek(start)
