@@ -17,17 +17,10 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 from labels.study import Study
 from labels.verdicts import standing
+from tests.app_driver import VIEWS
 
 REVIEWERS = 8
-COMPARE_VIEWS = (
-    "Precision and recall",
-    "All settings",
-    "S-curves",
-    "Histograms",
-    "Head to head",
-    "Who pays",
-    "Advice",
-)
+COMPARE_VIEWS = (*VIEWS["Compare"][1:], VIEWS["Compare"][0])  # the first is open already, so it comes last
 SLIDER_STEPS = ("ArrowRight", "ArrowRight", "ArrowRight", "ArrowLeft", "ArrowLeft")
 
 # Presses a key at a steady pace, by how alike the texts look, and times the next frame and the saving.

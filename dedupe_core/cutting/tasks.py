@@ -18,9 +18,9 @@ from dedupe_core.cutting.cuts import NO_CUTS, Cuts, document_of, offset_of, plac
 from dedupe_core.cutting.repeats import add_up, find_repeats, settle
 from dedupe_core.cutting.texts import in_characters
 from dedupe_core.matching.clusters import NO_REMOVALS, Removals
-from dedupe_core.matching.shuffle import by_partition, read_filed, write_filed
+from dedupe_core.matching.shuffle import by_partition, read_filed, write_filed, write_groups
 from dedupe_core.methods.cutter import Cutter
-from dedupe_core.ragged import Ragged, batches, group, inverse
+from dedupe_core.ragged import batches, group, inverse
 from dedupe_core.workshop import Workshop
 
 _SPANS, _REPEATS, _OVERLAPS = "spans.arrow", "repeats.arrow", "overlaps.arrow"
@@ -108,9 +108,9 @@ def _hash(
             sizes.append((ends - starts).astype(np.int32))
             counts.append((ranges.sizes, documents.texts.sizes))
             done += len(documents)
-    columns = {"key": np.concatenate(keys), "place": np.concatenate(places), "size": np.concatenate(sizes)}
-    filed, positions = by_partition(columns["key"].reshape(-1, 1), partitions)
-    write_filed(folder / _SPANS, columns, Ragged(positions, filed.offsets))
+    filed, positions = by_partition(np.concatenate(keys).reshape(-1, 1), partitions)
+    columns = [filed.values, np.concatenate(places)[positions], np.concatenate(sizes)[positions]]
+    write_groups(folder / _SPANS, pa.record_batch(columns, ["key", "place", "size"]), filed.offsets)
     return pa.table(list(np.hstack(counts)), ["spans", "bytes"])
 
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -25,8 +25,7 @@ from dedupe_core.formats.base import (
 )
 from dedupe_core.formats.names import compression_of
 from dedupe_core.formats.selection import Selection
-from dedupe_core.formats.streams import create_bytes, open_seekable
-from dedupe_core.threads import ahead
+from dedupe_core.formats.streams import create_bytes, open_seekable, read_ahead
 
 _ROW_GROUP_BYTES = 32 << 20
 _MOST_ROWS = 1 << 15
@@ -82,7 +81,7 @@ class _Columnar(Format):
         self, file: InputFile, options: Input, rows: np.ndarray, new_texts: Mapping[int, str], out: UPath
     ) -> None:
         tables = self._kept(file, options, Flags(file, rows), new_texts)
-        with closing(ahead(tables)) as stream:
+        with read_ahead(tables, file) as stream:
             first = next(stream)
             with create_bytes(file, out) as sink, self.writer(file, sink, first.schema) as writer:
                 writer.write_table(first)

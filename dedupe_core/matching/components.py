@@ -44,10 +44,9 @@ class Candidates(NamedTuple):
 
     def _without(self, is_dropped: np.ndarray) -> "Candidates":
         stays = ~is_dropped[self.component]
+        kept, place = numbered(len(stays), np.flatnonzero(stays))
         members, offsets = self.buckets.take(np.flatnonzero(stays[self.buckets.firsts]))
-        return Candidates(
-            self.documents[stays], Ragged((np.cumsum(stays) - 1)[members], offsets), self.component[stays]
-        )
+        return Candidates(self.documents[kept], Ragged(place[members], offsets), self.component[kept])
 
     def _with_buckets(self, more: Ragged) -> "Candidates":
         """Each of these buckets of corpus numbers is a component of its own, whoever else has its members."""

@@ -132,6 +132,7 @@ def _settle(
             match = (new_scores[new], -new_b[new])
             if match > best and keepers[new_b[new]] == new_b[new]:
                 for bucket in own:  # it counts only if it found room in a bucket that the two share
+                    # Not `in`, which would make numba import SciPy at every start.
                     for other in slots[slot_offsets[bucket] : slot_offsets[bucket] + kept[bucket]]:
                         if other == new_b[new]:
                             best = match
