@@ -1,28 +1,71 @@
-"""How hot loops are compiled."""
+"""Compiling hot loops with numba, and caching them on disk."""
 
-from collections.abc import Callable
+import pickle
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+from types import CodeType
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+import xxhash
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-class _QuickCache(FunctionCache):
-    """Before it loads a kernel, numba would set up its whole compiler, and import SciPy for that."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+_CONSTANTS = (int, float, bytes, tuple, np.ndarray, np.generic)
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache the result on disk, and run without the GIL."""
     compiled: Any = numba.njit(nogil=True, forceinline=True, error_model="numpy")(function)
+    _file_digest(function.__code__.co_filename)  # now, since the file may change while this process lives
     with suppress(RuntimeError):  # no folder can be written to, so each process compiles for itself
-        compiled._cache = _QuickCache(function)
+        compiled._cache = _KernelCache(function)
     return cast(Function, compiled)
+
+
+class _KernelCache(FunctionCache):
+    """A cache that is keyed on every source that goes into a kernel; numba's looks at one file only."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        self._cache_file._source_stamp = self._sources_digest
+        # numba's own method would first set up the whole compiler, and import SciPy for it.
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+    @cached_property
+    def _sources_digest(self) -> bytes:
+        return xxhash.xxh3_128_digest(b"".join([_file_digest(__file__), *_sources(self._py_func, set())]))
+
+
+def _sources(function: Any, seen: set[Any]) -> Iterator[bytes]:
+    """The files of a function and of all the kernels that it reaches, and the constants that they use."""
+    seen.add(function)
+    yield _file_digest(function.__code__.co_filename)
+    for name in _global_names(function.__code__):
+        value = function.__globals__.get(name)
+        if isinstance(value, _CONSTANTS):
+            yield pickle.dumps(value)
+        elif (called := getattr(value, "__wrapped__", None)) and _is_compiled(value) and called not in seen:
+            yield from _sources(called, seen)
+
+
+def _is_compiled(value: object) -> bool:
+    return type(value).__module__.startswith("numba.")
+
+
+def _global_names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _global_names(constant)
+
+
+@cache
+def _file_digest(path: str) -> bytes:
+    return xxhash.xxh3_128_digest(Path(path).read_bytes())
