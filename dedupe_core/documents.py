@@ -22,6 +22,8 @@ Value = TypeVar("Value")
 # Small enough that a chunk's tokens stay in the processor's cache and their memory is reused.
 CHUNK_BYTES = 1 << 20
 SOURCE = "source"
+DIALOGUE = "dialogue"
+"""The column of a chat's text without its system turns. It is null where that is the whole text."""
 _PRIVATE_LETTER = "\ue000"
 
 

@@ -10,7 +10,7 @@ from upath import UPath
 from dedupe_core.config import Config
 from dedupe_core.corpus import Corpus, ingest
 from dedupe_core.errors import DupelabError
-from dedupe_core.formats import format_of, require_cuttable
+from dedupe_core.formats import check_input, format_of, require_cuttable
 from dedupe_core.formats.base import InputFile
 from dedupe_core.formats.values import has_field
 from dedupe_core.matching.clusters import Removals
@@ -34,6 +34,7 @@ def find_removals(
 ) -> tuple[Record, Outcome]:
     """Write the record's tables to `folder`. Saving its summary is left to the caller, as the last step."""
     _require_runnable(files, config)
+    notes = check_input(files, config.input)
     absent = _absent_fields(files, config)
     corpus = _read(workshop, files, references, config, absent)
     # What is left of texts that were cut is written from the corpus.
@@ -48,6 +49,7 @@ def find_removals(
         "counts": _counts(outcome),
         "stages": outcome.counts,
         "sources": source_losses(workshop, corpus, names.sources(removed)),
+        "notes": notes,
         "config": config.tables(),
         "inputs": described[: len(files)],
         "references": described[len(files) :],

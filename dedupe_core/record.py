@@ -4,7 +4,7 @@ import json
 import platform
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path, PurePath
@@ -22,7 +22,7 @@ from dedupe_core.errors import DupelabError
 from dedupe_core.formats.base import Role
 from dedupe_core.threads import ahead
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SUMMARY, REMOVED, KEPT = "run.json", "removed.parquet", "kept"
 CUTS, OVERLAPS = "cuts.parquet", "overlaps.parquet"
 SET_ASIDE_ROWS, SET_ASIDE = "set_aside.parquet", "set_aside"
@@ -70,6 +70,8 @@ class Record:
 
     folder: UPath
     summary: dict[str, Any]
+    openings: dict[str, str] = field(default_factory=dict)
+    """How the most copied texts begin, by digest. Only the run itself has them: a record stores no text."""
 
     @classmethod
     def open(cls, folder: str | Path | UPath) -> "Record":

@@ -29,6 +29,9 @@ class Reading(TypedDict, total=False):
     id: str | None
     source: str | None
     vectors: str | None
+    roles: Sequence[str] | None
+    format: str | None
+    header: bool | None
     encoding: str | None
     quotes: bool | None
     skip_bad: bool | None

@@ -30,6 +30,8 @@ class CorpusFacts(Table):
     sources: dict[str, int] = Field(default_factory=dict)
     files: dict[str, str] = Field(default_factory=dict)
     """The fingerprint of each file, by path."""
+    notes: list[str] = Field(default_factory=list)
+    """Sentences on how the files were read, such as in which encoding."""
     scanned: str
 
     @property

@@ -136,7 +136,7 @@ def test_extra_fields(tmp_path, suffix):
         {"text": "b", "vector": None, "score": 0.1, "good": None, "tags": None},
     ]
     columns = read(save(tmp_path / f"a.{suffix}", rows), ("vector", "score", "good", "tags"))
-    assert list(columns.values())[4:] == [[[1, 0.5], None], ["2", "0.1"], ["true", None], ['["x"]', None]]
+    assert list(columns.values())[5:] == [[[1, 0.5], None], ["2", "0.1"], ["true", None], ['["x"]', None]]
 
 
 def ingested(tmp_path, fields):

@@ -11,7 +11,9 @@ import pyarrow as pa
 from pydantic import Field, field_validator
 from upath import UPath
 
+from dedupe_core.documents import DIALOGUE
 from dedupe_core.errors import DupelabError
+from dedupe_core.formats.chats import TURN_BOOKKEEPING
 from dedupe_core.model import Table
 
 BATCH_BYTES = 2 << 20
@@ -32,6 +34,16 @@ class Input(Table):
     source: FieldName | None = None
     vectors: FieldName | None = None
     """A field of ready vectors. Rows are then identical only if their vectors are, and need no text."""
+    roles: tuple[FieldName, ...] | None = Field(None, min_length=1)
+    """The turns of a chat to compare, or "all". Unless told, similarity leaves out system turns."""
+    ignore_in_turns: tuple[str, ...] = TURN_BOOKKEEPING
+    """Keys of a chat's turn that are no part of its text."""
+    ignore_in_parts: tuple[str, ...] = ()
+    """The same for the parts of a turn, such as pictures."""
+    match_placeholders: bool = False
+    """Whether `nan`, `[deleted]` and the like count as texts."""
+    format: str | None = None
+    header: bool | None = None
     encoding: str = "utf-8"
     quotes: bool | None = None
     """Whether quotation marks enclose cells in CSV and TSV. Unless told: yes, but not in doubtful rows."""
@@ -44,6 +56,15 @@ class Input(Table):
         if not 1 <= len(names) <= 64 or not all(isinstance(n, str) and 0 < len(n) <= 1000 for n in names):
             raise ValueError(f"give a field's name or a list of 1 to 64 names, not {text!r:.80}")
         return names[0] if len(names) == 1 else text
+
+    @field_validator("roles", mode="before")
+    @classmethod
+    def _lists_roles(cls, roles: Any) -> Any:
+        """People also type `--roles user,assistant`."""
+        names = [roles] if isinstance(roles, str) else roles
+        if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names):
+            return [role.strip() for name in names for role in name.split(",")]
+        return roles
 
     @field_validator("encoding")
     @classmethod
@@ -96,7 +117,7 @@ def whole(file: InputFile) -> Extent:
 
 
 def batch_schema(fields: tuple[str, ...]) -> list[str]:
-    return ["text", "id", "source", "problem", *(f"field:{name}" for name in fields)]
+    return ["text", "id", "source", "problem", DIALOGUE, *(f"field:{name}" for name in fields)]
 
 
 class Flags:
@@ -135,8 +156,8 @@ class Format(ABC):
         """A row for each record, about `BATCH_BYTES` at a time.
 
         The columns are `text`, `id`, `source`, `problem` (why a record is set aside; its text is then null),
-        all large strings that may be null, and `field:NAME` for each of `fields`: large strings, lists of
-        float32 or large binaries, or of the null type where a batch has no value to tell by.
+        all large strings that may be null; `DIALOGUE`; and `field:NAME` for each of `fields`: large strings,
+        lists of float32 or large binaries. The last two kinds have the null type in a batch without values.
         """
 
     @abstractmethod

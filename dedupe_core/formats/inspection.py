@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from dedupe_core.errors import DupelabError
 from dedupe_core.formats.base import Input, InputFile
+from dedupe_core.formats.chats import ALL_ROLES, TextWriter, roles_in, usual_role
 from dedupe_core.formats.listing import list_files
 from dedupe_core.formats.registry import format_of
 from dedupe_core.formats.selection import uncuttable
-from dedupe_core.formats.values import as_string, as_text, flatten, lookup, well_formed
+from dedupe_core.formats.values import as_string, flatten, lookup, well_formed
 
 _RECORDS_READ = 50
 _LONGEST_CELL = 2000
@@ -47,6 +49,25 @@ def preview(inputs: Sequence[str], options: Input | None = None, rows: int = 5) 
     )
 
 
+def check_input(files: Sequence[InputFile], options: Input) -> list[str]:
+    """Refuse input that is plainly misread, and return a sentence for each choice made in reading it."""
+    _require_roles(files, options)
+    return []
+
+
+def _require_roles(files: Sequence[InputFile], options: Input) -> None:
+    """With a misspelt role, no chat would have any text."""
+    if not options.roles or ALL_ROLES in options.roles:
+        return
+    present: dict[str, None] = {}
+    for file in files:
+        present |= dict.fromkeys(roles_in(format_of(file, options).head(file, options, 1000)))
+        if present.keys() & map(usual_role, options.roles):
+            return
+    found = f"Their roles are: {', '.join(list(present)[:20])}." if present else "They hold no chats."
+    raise DupelabError(f"No turn in the first records has the role {' or '.join(options.roles)}. {found}")
+
+
 def require_cuttable(files: Sequence[InputFile], options: Input) -> None:
     """Refuse input whose texts `write` could not replace: joined fields, and lists such as chats."""
     name = options.cut_field()
@@ -60,7 +81,7 @@ def require_cuttable(files: Sequence[InputFile], options: Input) -> None:
 def _shown(value: Any) -> str:
     if isinstance(value, bytes):
         return f"({len(value):,} bytes)"
-    text = as_text(value, "") if _is_wordy(value) else as_string(value)
+    text = TextWriter().text(value, "") if _is_wordy(value) else as_string(value)
     return well_formed((text or "")[:_LONGEST_CELL])
 
 

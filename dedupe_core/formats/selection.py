@@ -8,14 +8,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dedupe_core.documents import DIALOGUE
 from dedupe_core.errors import DupelabError
 from dedupe_core.formats.base import BATCH_BYTES, Input, InputFile, batch_schema
+from dedupe_core.formats.chats import ALL_ROLES, SYSTEM, TextWriter, usual_role, with_turns
 from dedupe_core.formats.values import (
     FIELD_SEPARATOR,
     BadRecord,
     as_extra,
     as_string,
-    as_text,
     lookup,
     well_formed,
 )
@@ -62,9 +63,9 @@ class Selection:
                 if not self.options.skip_bad:
                     advice = f"{problem}. Pass --skip-bad to set such records aside."
                     raise self.file.error(advice, place(index)) from None
-                rows.append((None, None, None, str(problem), *(None for _ in self.fields)))
-        values = list(zip(*rows, strict=True)) or [()] * (4 + len(self.fields))
-        extras = [self._extra(name, column) for name, column in zip(self.fields, values[4:], strict=True)]
+                rows.append((None, None, None, str(problem), None, *(None for _ in self.fields)))
+        values = list(zip(*rows, strict=True)) or [()] * (5 + len(self.fields))
+        extras = map(self._extra, (DIALOGUE, *self.fields), values[4:])
         return pa.table([*map(_strings, values[:4]), *extras], batch_schema(self.fields))
 
     def from_stream(self, records: Iterable[tuple[str, Record, int]]) -> Iterator[pa.Table]:
@@ -94,19 +95,43 @@ class Selection:
             both = [pc.if_else(pc.equal(column, ""), None, column) for column in (text, following)]
             joined = pc.binary_join_element_wise(*both, pa.scalar(FIELD_SEPARATOR, STRING))
             text = pc.coalesce(joined, *both)
-        return pa.table([text, *labels, pa.nulls(count, STRING), *extras], batch_schema(self.fields))
+        problem, dialogue = pa.nulls(count, STRING), pa.nulls(count)
+        return pa.table([text, *labels, problem, dialogue, *extras], batch_schema(self.fields))
 
     def _row(self, record: Record) -> tuple[Any, ...]:
         if isinstance(record, BadRecord):
             raise record
-        texts = [as_text(lookup(record, name), name) for name in self.options.text_fields]
+        text, dialogue = self._text_and_dialogue(record)
         return (
-            texts[0] if len(texts) == 1 else FIELD_SEPARATOR.join(filter(None, texts)) or None,
+            text,
             as_string(lookup(record, self.labels[0])),
             as_string(lookup(record, self.labels[1])),
             None,
+            dialogue,
             *[as_extra(lookup(record, name)) for name in self.fields],
         )
+
+    def _text_and_dialogue(self, record: Mapping[str, Any]) -> tuple[str | None, str | None]:
+        values, roles = [lookup(record, name) for name in self.options.text_fields], self.options.roles
+        text = self._joined(values)
+        if not any(isinstance(value, list | dict) for value in values) or ALL_ROLES in (roles or ()):
+            return text, None
+        if roles:
+            return self._text_of_turns(record, set(map(usual_role, roles)).__contains__), None
+        dialogue = self._text_of_turns(record, SYSTEM.__ne__)
+        return text, dialogue if dialogue and dialogue != text else None
+
+    def _text_of_turns(self, record: Mapping[str, Any], wanted: Callable[[str], bool]) -> str | None:
+        chosen = {key: with_turns(value, wanted) for key, value in record.items()}
+        return self._joined([lookup(chosen, name) for name in self.options.text_fields])
+
+    def _joined(self, values: list[Any]) -> str | None:
+        texts = list(map(self._writer.text, values, self.options.text_fields))
+        return texts[0] if len(texts) == 1 else FIELD_SEPARATOR.join(filter(None, texts)) or None
+
+    @cached_property
+    def _writer(self) -> TextWriter:
+        return TextWriter(self.options.ignore_in_turns, self.options.ignore_in_parts)
 
     def _extra(self, name: str, values: Sequence[Any]) -> pa.Array:
         kinds = {type(value) for value in values if value is not None}

@@ -11,10 +11,6 @@ EXACT_FLOATS = 2**53
 FIELD_SEPARATOR = "\n\n"
 ABSENT: Any = object()
 
-_SPEAKER = ("role", "from", "speaker")
-_CONTENT = ("content", "value", "text", "parts")
-_BOOKKEEPING = {"id", "type", "weight", "timestamp", "created_at", "tool_call_id"}
-
 
 class BadRecord(Exception):
     """Why one record cannot be read. The others still can."""
@@ -71,37 +67,6 @@ def as_string(value: Any) -> str | None:
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     return value.hex() if isinstance(value, bytes) else str(value)
-
-
-def as_text(value: Any, name: str) -> str | None:
-    if isinstance(value, dict):
-        inner = ", ".join(f"{name}.{key}" for key in list(value)[:20])
-        raise BadRecord(f"`{name}` holds an object, not text. Name one of its fields: {inner}")
-    if isinstance(value, bytes):
-        try:
-            return value.decode()
-        except UnicodeDecodeError:
-            raise BadRecord(f"`{name}` is not valid UTF-8") from None
-    return _conversation(value) if isinstance(value, list) else as_string(value)
-
-
-def _conversation(value: Any) -> str:
-    """A line for each message. Tool calls and the like count, or chats that differ in them would match."""
-    if isinstance(value, list):
-        return "\n".join(filter(None, map(_conversation, value)))
-    if not isinstance(value, dict):
-        return as_string(value) or ""
-    # Parquet gives every message the keys of all the others, with nulls.
-    message = {key: item for key, item in value.items() if item is not None and key not in _BOOKKEEPING}
-    speaker = next((f"{message.pop(key)}: " for key in _SPEAKER if key in message), "")
-    said = [_conversation(message.pop(key)) for key in _CONTENT if key in message]
-    return speaker + "\n".join(filter(None, [*said, _spelled(message)]))
-
-
-def _spelled(value: Any) -> str:
-    if isinstance(value, dict):
-        return " ".join(f"{key}: {_spelled(value[key])}" for key in sorted(value) if value[key] is not None)
-    return " ".join(map(_spelled, value)) if isinstance(value, list) else as_string(value) or ""
 
 
 def as_extra(value: Any) -> str | bytes | list[float] | None:

@@ -27,6 +27,17 @@ Source = Annotated[
 Vectors = Annotated[
     str | None, Option("--vectors", metavar="FIELD", help="A field of ready embeddings, of texts or images.")
 ]
+Roles = Annotated[
+    list[str] | None,
+    Option("--roles", metavar="ROLE", help="Compare only these turns of a chat, or `all`. It can repeat."),
+]
+Format = Annotated[
+    str | None,
+    Option("--format", metavar="NAME", help="If the suffix does not tell: jsonl, csv, lines..."),
+]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Without a header, --text 2 is the second column.")
+]
 Encoding = Annotated[str | None, Option("--encoding", metavar="NAME", help="If the files are not in UTF-8.")]
 NoQuotes = Annotated[bool, Option("--no-quotes", help="Quotation marks in CSV and TSV are plain characters.")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Set broken records aside, and go on.")]

@@ -28,6 +28,9 @@ def _finder(name: str, summary: str) -> Callable[..., None]:
         id: options.Id = None,
         source: options.Source = None,
         vectors: options.Vectors = None,
+        roles: options.Roles = None,
+        format: options.Format = None,
+        header: options.Header = None,
         encoding: options.Encoding = None,
         no_quotes: options.NoQuotes = False,
         skip_bad: options.SkipBad = False,
@@ -39,6 +42,7 @@ def _finder(name: str, summary: str) -> Callable[..., None]:
         from dupelab import api
 
         keys = options.reading(no_quotes, skip_bad, text=text, id=id, source=source, encoding=encoding)
+        keys |= {"roles": roles, "format": format, "header": header}
         keys |= {"vectors": vectors, "preset": preset, "reference": reference, "overwrite": overwrite}
         means = {"threads": threads, "scheduler": scheduler, "memory_limit": memory_limit}
         with progress_bar() as progress:
@@ -77,6 +81,8 @@ def apply(
 
 def _summarise(record: "Record") -> None:
     counts = record.counts
+    for note in record.summary["notes"]:
+        say(note)
     say(
         f"Of {counted(counts['input'], 'document')}, {counted(counts['kept'], 'stays', 'stay')} "
         f"and {counted(counts['removed'], 'goes', 'go')}, "

@@ -54,6 +54,9 @@ def scan(
     ] = None,
     anchors: Annotated[int | None, Option(min=2, help="How many documents to find neighbours for.")] = None,
     seed: Annotated[int | None, Option(min=0, help="For the sampling of anchors and pairs.")] = None,
+    roles: options.Roles = None,
+    format: options.Format = None,
+    header: options.Header = None,
     encoding: options.Encoding = None,
     no_quotes: options.NoQuotes = False,
     skip_bad: options.SkipBad = False,
@@ -71,6 +74,7 @@ def scan(
     if not (inputs or add):
         raise DupelabError("Name the corpus to scan: dupelab scan INPUT...")
     keys = options.reading(no_quotes, skip_bad, text=text, id=id, source=source, encoding=encoding)
+    keys |= {"roles": roles, "format": format, "header": header}
     keys |= {"show": show, "characters": characters, "anchors": anchors, "seed": seed}
     keys |= {"vectors": vectors, "model": model}
     opened = Study(study)
@@ -105,6 +109,8 @@ def app(
 
 def _summarise(pool: "Pool") -> None:
     facts = pool.facts
+    for note in facts.notes:
+        say(note)
     say(
         f"Scanned {counted(facts.documents, 'document')}: "
         f"{counted(facts.identical, 'identical copy', 'identical copies')}, "

@@ -12,6 +12,7 @@ from dedupe_core.corpus import ingest
 from dedupe_core.documents import field_column
 from dedupe_core.errors import DupelabError
 from dedupe_core.fingerprints import fingerprints
+from dedupe_core.formats import check_input
 from dedupe_core.formats.base import InputFile
 from dedupe_core.methods.embedding import Embedding
 from dedupe_core.methods.exact import Exact
@@ -31,6 +32,7 @@ _MOST_ALIASES = 200_000
 
 def scan_corpus(workshop: Workshop, files: list[InputFile], plan: Plan) -> tuple[Pool, pa.Table, pa.Table]:
     """The pool; the text and fields of each of its documents; and the ids of their identical copies."""
+    notes = check_input(files, plan.input)
     prints = fingerprints(workshop, files)
     corpus = ingest(workshop, files, plan.input, plan.fields())
     exact = run_stages(workshop, corpus, Config(stage=(Exact(),)))
@@ -65,6 +67,7 @@ def scan_corpus(workshop: Workshop, files: list[InputFile], plan: Plan) -> tuple
         anchors=len(sample.anchors),
         sources=dict(source_sizes(workshop, corpus).most_common(MOST_SOURCES)),
         files={str(file.path): fingerprint for file, fingerprint in zip(files, prints, strict=True)},
+        notes=notes,
         scanned=datetime.now(UTC).isoformat(timespec="seconds"),
     )
     pool = _with_families(Pool(plan, facts, documents, _caught(sample, kept), {}, {}), table)
