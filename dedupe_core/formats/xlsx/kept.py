@@ -1,0 +1,94 @@
+"""A workbook without some of its rows."""
+
+from collections.abc import Mapping
+from xml.etree.ElementTree import Element
+
+from dedupe_core.formats.xlsx.attachments import Attachments, totals_rows
+from dedupe_core.formats.xlsx.cells import RowWriter, SharedStrings, SheetEdit
+from dedupe_core.formats.xlsx.package import Package, children, descendants, name_of, relationship_ids
+from dedupe_core.formats.xlsx.references import References, RowMap, Unmovable, rows_of
+
+_CACHES = ("calcChain", "thumbnail")
+"""Excel makes these anew. The thumbnail is a picture of the first rows."""
+_COPIES_OF_ROWS = {
+    "revisionHeaders": "a log of tracked changes",
+    "powerPivotData": "a data model",
+    "xlMacrosheet": "a macro sheet",
+}
+
+
+def edited_workbook(package: Package, edits: Mapping[str, SheetEdit]) -> bytes:
+    """`edits` are by sheet title. Raises `Unmovable` rather than lose or misplace anything."""
+    sheets = package.sheets()
+    edits = {title: edits.get(title, SheetEdit()) for title in sheets}
+    maps = {
+        title: RowMap(edit.removed, sorted(row for row, _ in edit.new_texts)) for title, edit in edits.items()
+    }
+    worksheets = {
+        title: link.part for title, link in sheets.items() if link.kind == "worksheet" and link.part
+    }
+    for link in package.relationships(package.workbook).values():
+        if link.kind in _COPIES_OF_ROWS:
+            raise Unmovable(f"the workbook has {_COPIES_OF_ROWS[link.kind]}, which may hold removed texts")
+
+    references, strings = References(maps), SharedStrings()
+    names = descendants(package.tree(package.workbook), "definedName")
+    for name in names:
+        references.names.setdefault(name.attrib["name"].casefold(), []).append(name.text or "")
+    for title, part in worksheets.items():
+        for table in map(package.tree, package.related(part, "table")):
+            address = _address(title, table.attrib["ref"])
+            references.names[table.attrib["displayName"].casefold()] = [address]
+            _leave_a_row(table, maps[title])
+
+    for part in package.related(package.workbook, "pivotCacheDefinition"):
+        _move_pivot_source(package.tree(part), references)
+    for title, part in worksheets.items():
+        writer = RowWriter(package, title, maps[title], edits[title].new_texts, references, strings)
+        package.rewrite_rows(part, writer.rewrite)
+        Attachments(package, title, part, maps[title], references, writer.removed_heights).move()
+    for chart in {
+        chart for part in package.reachable() for chart in package.related(part, "chart", "chartEx")
+    }:
+        _move_chart(package.tree(chart), references)
+    for name in names:
+        name.text = references.required(name.text or "", "", f"the name {name.attrib['name']}")
+    for part in package.related(package.workbook, "sharedStrings"):
+        strings.prune(package.tree(part))
+    for part in ("", package.workbook):
+        package.unlink(part, lambda link: link.kind in _CACHES)
+    return package.saved()
+
+
+def _address(title: str, area: str) -> str:
+    return "'{}'!{}".format(title.replace("'", "''"), area)
+
+
+def _leave_a_row(table: Element, rows: RowMap) -> None:
+    """Excel calls a workbook damaged if a table in it has no row for data."""
+    first, last = rows_of(table.attrib["ref"])
+    first, last = first + int(table.get("headerRowCount", 1)), last - totals_rows(table)
+    if 0 <= last - first < rows.loses(first, last):
+        rows.emptied = sorted({*rows.emptied, first})
+
+
+def _move_pivot_source(cache: Element, references: References) -> None:
+    for source in descendants(cache, "worksheetSource", "rangeSet"):
+        if any(relationship_ids(source)):  # it is in another workbook
+            continue
+        area = source.get("ref")
+        address = _address(source.get("sheet", ""), area) if area else source.get("name", "")
+        moved = references.moved(address)
+        if moved.changed or moved.fault:
+            raise Unmovable(f"a pivot table holds a copy of {address}, with the texts that are removed")
+        if area:
+            source.set("ref", moved.formula.rpartition("!")[2])
+
+
+def _move_chart(chart: Element, references: References) -> None:
+    """A chart holds a copy of the cells that it shows. Without that copy, it reads the cells again."""
+    for parent in list(chart.iter()):
+        for formula in children(parent, "f"):
+            if references.moved(formula.text or "").changed:
+                parent[:] = [inner for inner in parent if not name_of(inner).endswith(("Cache", "lvl"))]
+            formula.text = references.required(formula.text or "", "", "a chart")
