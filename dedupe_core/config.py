@@ -18,9 +18,10 @@ from dedupe_core.methods.base import Matcher
 from dedupe_core.methods.embedding import Embedding
 from dedupe_core.methods.exact import Exact
 from dedupe_core.methods.minhash import MinHash
+from dedupe_core.migration import config_from_v1
 from dedupe_core.model import Table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_STAGES = 64
 
 Digest = Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
@@ -36,6 +37,10 @@ class Keep(Table):
     clusters: Literal["direct", "connected"] = "direct"
     apart: tuple[tuple[Digest, Digest], ...] = ()
     protect: tuple[Digest, ...] = ()
+    exempt: tuple[Digest, ...] = ()
+    """Texts that are compared with nothing, so that all their copies stay."""
+    evaluation_stays: bool = True
+    """Whether, where the input has named splits, the rows of test and validation splits all stay."""
 
     @model_validator(mode="after")
     def _field_goes_with_its_rules(self) -> Self:
@@ -52,9 +57,14 @@ class Reference(Input):
     paths: tuple[str, ...] = Field(min_length=1)
 
 
+SAFE_MINHASH = MinHash(threshold=0.7, bands=16, rows=7, nothing_replaced=True)
+"""The default. It has the candidates of plain MinHash at 0.8, and leaves room for longer additions."""
+
+
 def _usual_stages(tables: dict[str, Any]) -> tuple[AnyStage, ...]:
     """Rows with ready vectors may be images, whose captions say too little."""
-    return Exact(), Embedding() if "input" in tables and tables["input"].vectors else MinHash()
+    has_vectors = "input" in tables and tables["input"].vectors
+    return Exact(), Embedding() if has_vectors else SAFE_MINHASH
 
 
 class Config(Table):
@@ -66,11 +76,16 @@ class Config(Table):
     evidence: dict[str, Any] = Field(default_factory=dict)
     """Why the setting was approved. It has no effect on a run."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _upgraded(cls, tables: Any) -> Any:
+        return upgraded(tables) if isinstance(tables, Mapping) else tables
+
     @field_validator("version")
     @classmethod
     def _known_version(cls, version: int) -> int:
         if version != FORMAT_VERSION:
-            raise ValueError(f"this dupelab reads configurations of version {FORMAT_VERSION}, not {version}")
+            raise ValueError(f"this dupelab reads versions 1 to {FORMAT_VERSION}, not {version}")
         return version
 
     @model_validator(mode="after")
@@ -121,6 +136,11 @@ class Config(Table):
 
     def save(self, path: str | Path | UPath) -> None:
         storage.write_bytes(storage.locate(path), self.to_toml().encode())
+
+
+def upgraded(tables: Mapping[str, Any]) -> dict[str, Any]:
+    """A configuration's tables in today's format."""
+    return config_from_v1(tables) if tables.get("version") == 1 else dict(tables)
 
 
 def parse(shape: type[Parsed], tables: Mapping[str, Any], origin: str) -> Parsed:

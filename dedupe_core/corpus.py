@@ -17,6 +17,7 @@ from dedupe_core.formats.base import Extent, Input, InputFile
 from dedupe_core.formats.selection import common_schema
 from dedupe_core.ragged import Ragged, batches
 from dedupe_core.text.digests import digests
+from dedupe_core.text.placeholders import are_placeholders
 from dedupe_core.text.tokens import count_characters
 from dedupe_core.threads import taking_turns
 from dedupe_core.vectors.columns import vector_column
@@ -25,7 +26,7 @@ from dedupe_core.workshop import Workshop
 
 PIECE_BYTES = 32 << 20
 BLANK = 0
-"""The length of an empty, blank or null text."""
+"""The length of an empty, blank or null text, and of a placeholder such as `nan`."""
 SET_ASIDE = -1
 """The length of a record that could not be read."""
 _RECORDED = ["id", "source", "problem"]
@@ -219,6 +220,8 @@ def _spool(folder: UPath, extents: Sequence[Extent], options: Input, fields: tup
         size = 0
         for extent_of_row, batch in stream:
             lengths = text_lengths(batch["text"])
+            if not options.match_placeholders:
+                lengths[are_placeholders(batch["text"])] = BLANK
             lengths[batch["problem"].is_valid().to_numpy(zero_copy_only=False)] = SET_ASIDE
             columns = [extent_of_row, np.full(len(batch), piece, np.int32), lengths, digests(batch["text"])]
             summaries.append(pa.record_batch(columns, schema=_SUMMARY))

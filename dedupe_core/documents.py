@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 
 from dedupe_core.ragged import Ragged, batches
 from dedupe_core.spilling import IN_MEMORY, Space
+from dedupe_core.text.additions import only_adds
+from dedupe_core.text.alphabet import Normalisation
 from dedupe_core.text.digests import digest_rows
 from dedupe_core.text.overlap import Sets
 from dedupe_core.text.shingles import Shingling, as_bags, as_sets, shingle
@@ -41,6 +43,7 @@ class Documents:
         self._lasting = lasting
         self._space = space
         self._views: dict[Hashable, Any] = {}
+        self._tokens: dict[Hashable, Ragged] = {}
 
     @classmethod
     def of(cls, texts: list[str]) -> "Documents":
@@ -60,6 +63,18 @@ class Documents:
     def lengths(self) -> np.ndarray:
         """In characters."""
         return count_characters(*self.texts)
+
+    @property
+    def dialogues(self) -> "Documents":
+        """The documents as similarity sees them: chats without their system turns, and other texts whole."""
+        if DIALOGUE not in self.table.column_names or self.table[DIALOGUE].null_count == len(self):
+            return self
+
+        def without_system_turns() -> Documents:
+            texts = pc.coalesce(self.table[DIALOGUE], self.table["text"])
+            return Documents(pa.table({"text": texts}), self._lasting, self._space)
+
+        return self.view(DIALOGUE, without_system_turns)
 
     @cached_property
     def identifiers(self) -> "Documents":
@@ -81,8 +96,13 @@ class Documents:
         if len(parts) <= 1:
             yield self
         else:
-            chunks = (Documents(self.table[part]) for part in parts)
+            chunks = map(self._part, parts)
             yield from self.view("chunks", lambda: list(chunks)) if self._lasting else chunks
+
+    def _part(self, rows: slice) -> "Documents":
+        part = Documents(self.table[rows])
+        part._tokens = {kind: tokens.between(rows) for kind, tokens in self._tokens.items()}
+        return part
 
     def each_chunk(self, function: Callable[["Documents"], Value]) -> Iterator[Value]:
         return in_threads(function, self.chunks(), self._space.threads)
@@ -93,8 +113,13 @@ class Documents:
         return self._views[key]
 
     def tokens(self, shingling: Shingling) -> Ragged:
-        key = ("tokens", shingling.unit, shingling.normalisation)
-        return self.view(key, lambda: tokenise(self.texts, shingling.normalisation, shingling.unit == "char"))
+        """Each document's tokens in order. Chunks that are taken later share them."""
+        if (kind := (shingling.unit, shingling.normalisation)) not in self._tokens:
+            if len(batches(self.texts.sizes, CHUNK_BYTES)) > 1:
+                self._tokens[kind] = self._joined(lambda chunk: chunk.tokens(shingling))
+            else:
+                self._tokens[kind] = tokenise(self.texts, shingling.normalisation, shingling.unit == "char")
+        return self._tokens[kind]
 
     def shingles(self, shingling: Shingling) -> Ragged:
         """Each document's shingles in order, repeats included."""
@@ -117,8 +142,18 @@ class Documents:
     def bags(self, shingling: Shingling) -> Sets:
         return self._sets(("bags", shingling), lambda chunk: as_bags(chunk.shingles(shingling)))
 
-    def numbers(self) -> Sets:
-        return self._sets("numbers", lambda chunk: as_bags(numbers(chunk.texts)))
+    def numbers_replaced(self, a: np.ndarray, b: np.ndarray, symbols: bool = True) -> np.ndarray:
+        """For pairs of documents, whether each has a number that the other lacks."""
+        bags = self._sets(("numbers", symbols), lambda chunk: as_bags(numbers(chunk.texts, symbols)))
+        return bags.each_has_its_own(a, b)
+
+    def nothing_replaced(self, a: np.ndarray, b: np.ndarray, normalisation: Normalisation) -> np.ndarray:
+        """For pairs of documents, whether one text only adds to the other."""
+        tokens = self.tokens(Shingling(normalisation=normalisation))
+        bags = self.view(("token bags", normalisation), lambda: Sets(tokens))
+        positions, passes = bags.may_nest(a, b), np.zeros(len(a), np.bool_)
+        passes[positions] = only_adds(tokens, a[positions], b[positions], normalisation)
+        return passes
 
     def _sets(self, key: Hashable, members: Callable[["Documents"], Ragged]) -> Sets:
         return self.view(key, lambda: Sets(self._joined(members), self._lasting))

@@ -13,10 +13,12 @@ from dedupe_core.errors import DupelabError
 from dedupe_core.formats import check_input, format_of, require_cuttable
 from dedupe_core.formats.base import InputFile
 from dedupe_core.formats.values import has_field
+from dedupe_core.identical import largest_groups
 from dedupe_core.matching.clusters import Removals
 from dedupe_core.methods.cutter import Cutter
 from dedupe_core.record import CUTS, FORMAT_VERSION, OVERLAPS, REMOVED, SET_ASIDE_ROWS, Record, versions
 from dedupe_core.sources import source_losses
+from dedupe_core.splits import evaluation_rows, split_fields
 from dedupe_core.stages import Outcome, run_stages
 from dedupe_core.tables import Names, cut_tables, overlap_table, removal_tables, set_aside_table
 from dedupe_core.workshop import Workshop
@@ -36,10 +38,13 @@ def find_removals(
     _require_runnable(files, config)
     notes = check_input(files, config.input)
     absent = _absent_fields(files, config)
-    corpus = _read(workshop, files, references, config, absent)
+    splits = split_fields(files, config.input) if config.keep.evaluation_stays else ()
+    corpus = _read(workshop, files, references, config, absent, splits)
+    evaluation = evaluation_rows(workshop, corpus, bool(splits)) & config.keep.evaluation_stays
+    identical = largest_groups(workshop, corpus)
     # What is left of texts that were cut is written from the corpus.
     may_cut = any(isinstance(stage, Cutter) for stage in config.stage)
-    outcome = run_stages(workshop, corpus, config, absent, keep_texts=may_cut)
+    outcome = run_stages(workshop, corpus, config, evaluation, absent, keep_texts=may_cut)
     removed, matched, _ = Removals.join(outcome.removals)
     names = Names(workshop, "recording", corpus, removed, matched, outcome.survivors[removed])
     described = _described(corpus, fingerprints)
@@ -49,13 +54,15 @@ def find_removals(
         "counts": _counts(outcome),
         "stages": outcome.counts,
         "sources": source_losses(workshop, corpus, names.sources(removed)),
+        "identical_groups": [group.model_dump() for group in identical.groups],
+        "splits": _split_overlap(outcome, removed),
         "notes": notes,
         "config": config.tables(),
         "inputs": described[: len(files)],
         "references": described[len(files) :],
         "versions": versions(),
     }
-    record = Record(folder, summary)
+    record = Record(folder, summary, identical.openings)
     record.write_tables(REMOVED, removal_tables(outcome, config, names))
     if record.counts["cuts"]:
         record.write_tables(CUTS, cut_tables(workshop, outcome, config))
@@ -96,10 +103,15 @@ def _absent_fields(files: list[InputFile], config: Config) -> set[str]:
 
 
 def _read(
-    workshop: Workshop, files: list[InputFile], references: list[InputFile], config: Config, absent: set[str]
+    workshop: Workshop,
+    files: list[InputFile],
+    references: list[InputFile],
+    config: Config,
+    absent: set[str],
+    splits: tuple[str, ...],
 ) -> Corpus:
     fields = tuple(name for name in config.fields() if name not in absent)
-    corpus = ingest(workshop, files, config.input, fields)
+    corpus = ingest(workshop, files, config.input, tuple(dict.fromkeys(fields + splits)))
     if not config.reference:
         return corpus
     # Reference items always stay, so they need no field that only ranks documents.
@@ -121,6 +133,15 @@ def _described(corpus: Corpus, fingerprints: list[str]) -> list[dict[str, Any]]:
         }
         for file, rows, fingerprint in zip(corpus.files, row_counts, fingerprints, strict=True)
     ]
+
+
+def _split_overlap(outcome: Outcome, removed: np.ndarray) -> dict[str, int] | None:
+    if not outcome.evaluation.any():
+        return None
+    kept = outcome.survivors[removed]
+    kept = kept[outcome.evaluation[kept]]
+    leaked = np.isin(outcome.corpus.digests[outcome.evaluation], outcome.corpus.digests[kept])
+    return {"evaluation_rows": len(leaked), "overlapping": int(leaked.sum()), "removed_for_them": len(kept)}
 
 
 def _counts(outcome: Outcome) -> dict[str, int]:

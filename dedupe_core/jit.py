@@ -21,7 +21,16 @@ _CONSTANTS = (int, float, bytes, tuple, np.ndarray, np.generic)
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache the result on disk, and run without the GIL."""
-    compiled: Any = numba.njit(nogil=True, forceinline=True, error_model="numpy")(function)
+    return _compiled(function)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, and so need not count references to its arrays at every call."""
+    return _compiled(function, _nrt=False)
+
+
+def _compiled(function: Function, **options: Any) -> Function:
+    compiled: Any = numba.njit(nogil=True, forceinline=True, error_model="numpy", **options)(function)
     _file_digest(function.__code__.co_filename)  # now, since the file may change while this process lives
     with suppress(RuntimeError):  # no folder can be written to, so each process compiles for itself
         compiled._cache = _KernelCache(function)

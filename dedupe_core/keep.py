@@ -63,6 +63,11 @@ def protected(keep: Keep, digests: np.ndarray, survivors: np.ndarray) -> np.ndar
     return survivors[np.isin(digests, _numbers(keep.protect))]
 
 
+def exempt(keep: Keep, digests: np.ndarray) -> np.ndarray:
+    """For each document, whether its text is compared with nothing."""
+    return np.isin(digests, _numbers(keep.exempt))
+
+
 def permitted(removals: Removals, keep: Keep, digests: np.ndarray, survivors: np.ndarray) -> np.ndarray:
     """Which of a stage's removals stand. `survivors` gives each document's stand-in before the stage.
 

@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from dedupe_core.config import Config, Keep
+from dedupe_core.config import SAFE_MINHASH, Config, Keep
 from dedupe_core.corpus import BLANK, Corpus
 from dedupe_core.cutting.cuts import NO_CUTS, Cuts, document_of
 from dedupe_core.cutting.tasks import find_cuts
 from dedupe_core.cutting.texts import without
-from dedupe_core.keep import chain_ends, keep_priority, permitted, protected
+from dedupe_core.keep import chain_ends, exempt, keep_priority, permitted, protected
 from dedupe_core.matching.clusters import NO_REMOVALS, Removals
 from dedupe_core.matching.tasks import match
 from dedupe_core.methods.base import Matcher, Stage
 from dedupe_core.methods.cutter import Cutter
+from dedupe_core.methods.minhash import MinHash
+from dedupe_core.splits import evaluation_first
 from dedupe_core.workshop import Workshop
 
 
@@ -29,6 +31,8 @@ class Outcome:
     """For each document, the one that stands in for it after all stages: itself, if it is kept."""
     alive: np.ndarray
     """The documents that are still kept and have a text to compare."""
+    evaluation: np.ndarray
+    """The documents of evaluation splits. They come first in keep order, and never go."""
     removals: list[Removals] = field(default_factory=list)
     """Stage by stage, as the following are."""
     cuts: list[Cuts] = field(default_factory=list)
@@ -38,6 +42,7 @@ class Outcome:
     counts: list[dict[str, Any]] = field(default_factory=list)
 
     def permitted(self, found: Removals, keep: Keep) -> Removals:
+        found = found.select(~self.evaluation[found.removed])
         return found.select(permitted(found, keep, self.corpus.digests, self.survivors))
 
 
@@ -53,18 +58,26 @@ class _Findings:
     capped: int = 0
     unchecked: int = 0
     """Reference items too short to have a span."""
+    plain_removals: int | None = None
+    """For the default stage, how many documents plain MinHash would have removed in its place."""
 
 
 def run_stages(
-    workshop: Workshop, corpus: Corpus, config: Config, absent: Collection[str] = (), keep_texts: bool = True
+    workshop: Workshop,
+    corpus: Corpus,
+    config: Config,
+    evaluation: np.ndarray,
+    absent: Collection[str] = (),
+    keep_texts: bool = True,
 ) -> Outcome:
     """A stage that reads one of the `absent` fields is skipped. The last may drop the corpus's texts."""
     outcome = Outcome(
         corpus,
         corpus,
-        _priority(workshop, corpus, config.keep),
+        _priority(workshop, corpus, config.keep, evaluation),
         np.arange(len(corpus)),
-        corpus.lengths > BLANK,
+        (corpus.lengths > BLANK) & ~exempt(config.keep, corpus.digests),
+        evaluation,
     )
     for number, stage in enumerate(config.stage, 1):
         bench = workshop.within(f"stage-{number}", f"Stage {number}, {stage.method}")
@@ -82,33 +95,42 @@ def run_stages(
         outcome.counts.append(counts | _count(outcome, stage, found))
         _take_in(outcome, found)
         if len(found.cuts.starts) and config.keep.rule == "longest":
-            outcome.priority = _priority(bench, outcome.left, config.keep)
+            outcome.priority = _priority(bench, outcome.left, config.keep, evaluation)
     return outcome
 
 
-def _priority(workshop: Workshop, corpus: Corpus, keep: Keep) -> np.ndarray:
+def _priority(workshop: Workshop, corpus: Corpus, keep: Keep, evaluation: np.ndarray) -> np.ndarray:
     """Reference items always stay, so they need not have the field that ranks documents."""
     size = corpus.input_size
     documents = replace(corpus, lengths=corpus.lengths[:size], digests=corpus.digests[:size])
-    return np.pad(keep_priority(workshop, documents, keep), (0, len(corpus) - size))
+    priority = np.pad(keep_priority(workshop, documents, keep), (0, len(corpus) - size))
+    return evaluation_first(priority, evaluation)
 
 
 def _match(workshop: Workshop, outcome: Outcome, stage: Matcher, keep: Keep, last_reader: bool) -> _Findings:
-    found, capped = match(workshop, outcome.left, outcome.alive, outcome.priority, stage, keep, last_reader)
+    rival = MinHash() if stage == SAFE_MINHASH else None
+    (found, capped), rival_found = match(
+        workshop, outcome.left, outcome.alive, outcome.priority, stage, keep, last_reader, rival
+    )
+    plain = len(outcome.permitted(rival_found, keep).removed) if rival else None
     overlaps = NO_REMOVALS
     if stage.against == "reference":
         overlaps, found = found, found.best(stage.scores_are_distances).in_clusters_of(stage.min_cluster_size)
     found = NO_REMOVALS if stage.action == "report" else found
     removals = outcome.permitted(found, keep)
     spared = len(found.removed) - len(removals.removed)
-    return _Findings(outcome.left, removals, overlaps=overlaps, spared=spared, capped=len(capped))
+    return _Findings(
+        outcome.left, removals, overlaps=overlaps, spared=spared, capped=len(capped), plain_removals=plain
+    )
 
 
 def _cut(workshop: Workshop, outcome: Outcome, stage: Cutter, keep: Keep) -> _Findings:
     alive, lengths = outcome.alive, outcome.left.lengths
     cuts, overlaps, span_counts = find_cuts(workshop, outcome.left, alive, outcome.priority, stage)
     cuts, shredded = stage.widen(cuts, lengths)
-    spared = protected(keep, outcome.corpus.digests, outcome.survivors)
+    spared = np.union1d(
+        protected(keep, outcome.corpus.digests, outcome.survivors), np.flatnonzero(outcome.evaluation)
+    )
     if len(spared):
         spared = np.intersect1d(spared, cuts.documents)
     cuts = _sparing(cuts, spared)
@@ -165,6 +187,8 @@ def _count(outcome: Outcome, stage: Stage, found: _Findings) -> dict[str, Any]:
         "spared": found.spared,
         "capped": found.capped,
     }
+    if found.plain_removals is not None:
+        counts["plain_minhash_removes"] = found.plain_removals
     if isinstance(stage, Cutter):
         lost = np.delete(outcome.left.lengths - found.left.lengths, removed)
         counts |= {"cut": int(np.count_nonzero(lost)), "cut_characters": int(lost.sum())}

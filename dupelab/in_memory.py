@@ -14,6 +14,7 @@ from dedupe_core.config import Config
 from dedupe_core.errors import DupelabError
 from dedupe_core.methods.base import Matcher
 from dedupe_core.record import KEPT
+from dedupe_core.splits import SPLIT_FIELD
 from dupelab.api import Configuration, RunOptions, make_config, working
 
 if TYPE_CHECKING:
@@ -60,6 +61,7 @@ def deduplicate(
 def _columns_read(config: Config, present: list[str]) -> list[str]:
     options = config.input
     wanted = [*options.text_fields, options.id or "id", options.source or "source", *config.fields()]
+    wanted.append(SPLIT_FIELD)
     wanted += [options.vectors] if options.vectors else []
     found = [name for name in present if any(f"{field}.".startswith(f"{name}.") for field in wanted)]
     for field in () if options.vectors else options.text_fields:

@@ -1,7 +1,7 @@
 """What a scan is asked to do. A study keeps its plan, so that the scan can be extended."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
@@ -10,11 +10,20 @@ from dedupe_core.methods.base import Matcher
 from dedupe_core.methods.embedding import Embedding
 from dedupe_core.methods.minhash import MinHash
 from dedupe_core.methods.simhash import SimHash, largest_distance
+from dedupe_core.migration import input_from_v1
 from dedupe_core.model import Table
 from dedupe_core.nets import Net
 from dedupe_core.vectors.columns import vector_column
 from dedupe_core.vectors.encoder import DEFAULT_MODEL
-from labels.settings import COSINES, Setting, cosine_grid, default_grid, one_of_each_name, shinglings
+from labels.settings import (
+    COSINES,
+    Setting,
+    cosine_grid,
+    default_grid,
+    one_of_each_name,
+    setting_from_v1,
+    shinglings,
+)
 
 # By kind of shingle, the Jaccard similarity down to which a pair is in the core, and in the fringe.
 _CORE_JACCARD = {("word", 1): 0.5, ("word", 2): 0.4, ("word", 3): 0.3, ("word", 5): 0.3}
@@ -38,8 +47,19 @@ class Plan(Table):
     """Settings to judge if the pool happens to cover them."""
     anchors: int | None = Field(None, ge=2)
     """How many documents to find neighbours for; by default, as many as a study has room for."""
+    symbols: bool = True
+    """Whether symbols were tokens in the scan. They were not in a study of format 1."""
     pairs_per_stratum: int = Field(1000, ge=1)
     seed: int = Field(1, ge=0, lt=2**32)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgraded(cls, keys: Any) -> Any:
+        """A study of format 1 stored every key of its plan, and `symbols` was not among them."""
+        if isinstance(keys, dict) and keys.keys() == cls.model_fields.keys() - {"symbols"}:
+            settings = {name: list(map(setting_from_v1, keys[name])) for name in ("added", "offered")}
+            return keys | settings | {"symbols": False, "input": input_from_v1(keys["input"])}
+        return keys
 
     @model_validator(mode="after")
     def _one_kind_of_vectors(self) -> Self:
@@ -56,7 +76,9 @@ class Plan(Table):
         return self._stages(_CORE_JACCARD, _CORE_DISTANCE)
 
     def wide_nets(self) -> list[Net]:
-        return [stage.net() for stage in self._stages(_NET_JACCARD, largest_distance(64))]
+        # Most published settings take five words and no symbols.
+        published = [MinHash(threshold=_NET_JACCARD["word", 5], symbols=False)] * self.symbols
+        return [stage.net() for stage in (*self._stages(_NET_JACCARD, largest_distance(64)), *published)]
 
     def extra_nets(self) -> list[Net]:
         """Nets for the added settings that no other net covers."""
@@ -90,7 +112,7 @@ class Plan(Table):
         same_corpus = (self.inputs, self.input) == (earlier.inputs, earlier.input)
         offered = one_of_each_name(*earlier.offered, *earlier.added, *self.offered)
         added = one_of_each_name(*(earlier.added if same_corpus else ()), *self.added)
-        return self.model_copy(update={"offered": offered, "added": added})
+        return self.model_copy(update={"offered": offered, "added": added, "symbols": True})
 
     def adding(self, settings: Sequence[Setting]) -> "Plan":
         wanted = [each.stage.model or DEFAULT_MODEL for each in settings if isinstance(each.stage, Embedding)]
@@ -100,7 +122,7 @@ class Plan(Table):
     def _stages(self, jaccard: dict[tuple[str, int], float], distance: int) -> list[Matcher]:
         stages: list[Matcher] = []
         for unit, size in shinglings(self.characters):
-            keys = {"shingle": unit, "shingle_size": size}
+            keys = {"shingle": unit, "shingle_size": size, "symbols": self.symbols}
             threshold = jaccard.get((unit, size), _OTHER_JACCARD)
             stages.append(MinHash.model_validate(keys | {"threshold": threshold}))
             stages.append(SimHash.model_validate(keys | {"distance": distance}))

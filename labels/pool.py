@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import Field
 
 from dedupe_core.errors import DupelabError
+from dedupe_core.identical import IdenticalGroup
 from dedupe_core.model import Table
 from dedupe_core.text.digests import to_hex
 from labels.plan import Plan
@@ -30,6 +31,9 @@ class CorpusFacts(Table):
     sources: dict[str, int] = Field(default_factory=dict)
     files: dict[str, str] = Field(default_factory=dict)
     """The fingerprint of each file, by path."""
+    identical_groups: list[IdenticalGroup] = Field(default_factory=list)
+    """The largest, with the `openings` of their texts by digest."""
+    openings: dict[str, str] = Field(default_factory=dict)
     notes: list[str] = Field(default_factory=list)
     """Sentences on how the files were read, such as in which encoding."""
     scanned: str
@@ -73,7 +77,8 @@ class Pool:
     facts: CorpusFacts
     documents: pd.DataFrame
     """Distinct texts, longest first: `digest`, `id`, `source`, `length`, `position` in the corpus, `copies`,
-    whether it is an `anchor`, its `family` (the first member's row) and the `family_size` in the corpus."""
+    whether it is an `anchor` and in an `evaluation` split, its `family` (the first member's row) and the
+    `family_size` in the corpus."""
     pairs: pd.DataFrame
     """`a` < `b` (rows of `documents`); the `weight`, or how many pairs of the corpus the row stands for (0 if
     it is here only as a removal); whether it is in the `core`; a `jaccard_w3`, `hamming_w3` and so on for
@@ -91,6 +96,17 @@ class Pool:
     @cached_property
     def codes(self) -> pd.Index:
         return pd.Index(pair_codes(self.pairs["a"].to_numpy(), self.pairs["b"].to_numpy()))
+
+    @property
+    def rescan_advice(self) -> str | None:
+        """Why a new scan would improve the study, if it would."""
+        if self.plan.symbols:
+            return None
+        return (
+            "This study was scanned by an earlier dupelab, which ignored symbols such as + and <, compared "
+            "system turns, and took placeholders for texts. Its figures hold for its own settings. Scan the "
+            "corpus again for safer ones; the labels stay."
+        )
 
     def removal_pairs(self, judged: Judged) -> np.ndarray:
         """The rows of `pairs` for a setting's uniform sample of removals."""

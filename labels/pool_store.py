@@ -1,5 +1,6 @@
 """A pool, to and from the study's tables."""
 
+import json
 import uuid
 from collections.abc import Iterable
 
@@ -7,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dedupe_core.documents import field_column
+from dedupe_core.documents import DIALOGUE, field_column
 from dedupe_core.errors import DupelabError
 from labels.plan import Plan
 from labels.pool import CorpusFacts, Judged, Pool
-from labels.settings import Setting
+from labels.settings import Setting, setting_from_v1
 from labels.store import Connection, get, put
 from labels.texts import replace_texts
 
@@ -26,6 +27,7 @@ def write_scan(connection: Connection, pool: Pool, table: pa.Table, aliases: pa.
     documents = pa.Table.from_pandas(pool.documents, preserve_index=False)
     for number, name in enumerate(_kept_columns(pool.plan)):  # users' names stay out of SQL
         documents = documents.append_column(f"field_{number}", table[name])
+    documents = documents.append_column("field_dialogue", table[DIALOGUE].cast(pa.large_string()))
     _replace(connection, "documents", documents)
     _replace(connection, "aliases", aliases)
     replace_texts(connection, table.append_column("digest", documents["digest"]), pool.plan.show)
@@ -53,7 +55,8 @@ def read_pool(connection: Connection) -> Pool:
     settings = _table(connection, "FROM settings")
     judged, unjudged = {}, {}
     for row, fields in enumerate(settings.drop_columns(_ARRAYS).to_pylist()):
-        setting = Setting.model_validate_json(fields["setting"])
+        stored = json.loads(fields["setting"])
+        setting = Setting.model_validate(stored if "symbols" in plan else setting_from_v1(stored))
         if fields["need"]:
             unjudged[setting.name] = (setting, fields["need"])
         else:
@@ -61,10 +64,11 @@ def read_pool(connection: Connection) -> Pool:
             judged[setting.name] = Judged(
                 setting, sampled=fields["sampled"], capped=fields["capped"], **arrays
             )
+    documents = _frame(connection, "SELECT COLUMNS(lambda name: name NOT LIKE 'field%') FROM documents")
     return Pool(
         Plan.model_validate(plan),
         CorpusFacts.model_validate(get(connection, "facts")),
-        _frame(connection, "SELECT COLUMNS(lambda name: name NOT LIKE 'field%') FROM documents"),
+        documents if "evaluation" in documents else documents.assign(evaluation=False),
         _frame(connection, "FROM pairs"),
         judged,
         unjudged,
@@ -75,6 +79,8 @@ def read_documents(connection: Connection, pool: Pool, rows: Iterable[int] | Non
     """The text and fields of the pool's documents, or of some of them in rising order."""
     names = _kept_columns(pool.plan)
     fields = "".join(f", field_{number}" for number in range(len(names)))
+    if pool.plan.symbols:  # a scan of format 1 has no such column
+        names, fields = [*names, DIALOGUE], f"{fields}, field_dialogue"
     digests = pool.documents["digest"]
     connection.register("wanted", pa.table({"digest": digests if rows is None else digests.iloc[list(rows)]}))
     connection.execute("SET arrow_large_buffer_size = true")

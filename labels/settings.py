@@ -1,8 +1,10 @@
 """Settings, the things that a study compares, and the default grid of them."""
 
+from typing import Any
+
 from pydantic import Field
 
-from dedupe_core.config import Config, Keep
+from dedupe_core.config import SAFE_MINHASH, Config, Keep
 from dedupe_core.formats.base import Input
 from dedupe_core.methods import AnyStage
 from dedupe_core.methods.base import Matcher
@@ -10,6 +12,7 @@ from dedupe_core.methods.embedding import Embedding
 from dedupe_core.methods.exact import Exact
 from dedupe_core.methods.minhash import MinHash
 from dedupe_core.methods.simhash import SimHash
+from dedupe_core.migration import keep_from_v1, stage_from_v1
 from dedupe_core.model import Table
 
 WORD_SIZES = (1, 2, 3, 5)
@@ -58,6 +61,12 @@ class Setting(Table):
         assert isinstance(self.stage, Matcher)
         return self.stage
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether nothing sets it apart but its method, shingles and cutoff."""
+        stage = self.stage.model_copy(update={"symbols": True})  # a scan of format 1 had none anywhere
+        return self.name == stage.name and not stage.qualifiers()
+
     def with_model(self, model: str | None) -> "Setting":
         """The setting with this model in each embedding stage that names none."""
 
@@ -82,6 +91,11 @@ class Setting(Table):
         return whole.model_copy(update={"input": options})
 
 
+def setting_from_v1(stored: dict[str, Any]) -> dict[str, Any]:
+    """A setting as a study of format 1 stored it, in today's keys."""
+    return stored | {"stage": stage_from_v1(stored["stage"]), "keep": keep_from_v1(stored["keep"])}
+
+
 def one_of_each_name(*settings: Setting) -> tuple[Setting, ...]:
     """A later setting takes the place of an earlier one of its name."""
     return tuple({setting.name: setting for setting in settings}.values())
@@ -94,6 +108,8 @@ def default_grid(character_sizes: tuple[int, ...] = ()) -> list[Setting]:
             own = {"shingle": unit, "shingle_size": size, "same_numbers": same_numbers}
             stages += [MinHash.model_validate(own | {"threshold": threshold}) for threshold in THRESHOLDS]
             stages += [SimHash.model_validate(own | {"distance": distance}) for distance in DISTANCES]
+    stages += [MinHash(shingle_size=size, threshold=0.7, nothing_replaced=True) for size in (1, 3)]
+    stages += [SAFE_MINHASH]
     stages += [MinHash(bands=bands, rows=rows, verify=False) for bands, rows in UNVERIFIED_BANDS]
     return [Setting.of(stage) for stage in stages]
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from upath import UPath
 
 from dedupe_core import storage
-from dedupe_core.corpus import SET_ASIDE, Corpus, Piece, text_lengths
+from dedupe_core.corpus import BLANK, Corpus, Piece, text_lengths
 from dedupe_core.cutting.cuts import Cuts, document_of
 from dedupe_core.jit import kernel
 from dedupe_core.ragged import Ragged, group
@@ -42,7 +42,7 @@ def without(workshop: Workshop, step: str, corpus: Corpus, cuts: Cuts) -> Corpus
     lengths, paths = corpus.lengths.copy(), {}
     for (piece, *_), folder, result in zip(jobs, workshop.outputs(step, len(jobs)), results, strict=True):
         lengths[piece.start : piece.stop], paths[piece.start] = result["length"].to_numpy(), folder / _LEFT
-    lengths[corpus.lengths == SET_ASIDE] = SET_ASIDE
+    lengths = np.where(corpus.lengths <= BLANK, corpus.lengths, lengths)
     pieces = [replace(piece, path=paths.get(piece.start, piece.path)) for piece in corpus.pieces]
     return replace(corpus, pieces=pieces, lengths=lengths, vectors=(), is_cut=True)
 

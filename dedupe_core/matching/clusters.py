@@ -45,7 +45,7 @@ class Decision(NamedTuple):
 
 def every_reference_match(stage: Matcher, documents: Documents, buckets: Ragged, references: int) -> Decision:
     """As `decide`, but with a row for each reference item that a document matches."""
-    judge = stage.judge(documents)
+    judge = stage.verifier(documents)
     pairs, capped = reference_matches(buckets, judge, stage.bucket_cap, len(documents), references)
     return Decision(Removals(*pairs), capped)
 
@@ -68,7 +68,7 @@ def decide(
 
 def _cluster(stage: Matcher, keep: Keep, documents: Documents, buckets: Ragged, references: int) -> Decision:
     everyone = np.arange(len(documents))
-    judge = stage.judge(documents)
+    judge = stage.verifier(documents)
     arguments = (buckets, judge, stage.bucket_cap, everyone < references)
     if keep.clusters == "connected":
         keepers, capped = connected_keepers(*arguments)

@@ -23,8 +23,8 @@ from dedupe_core.workshop import Workshop
 
 _KEYS = "keys.arrow"
 _BYTES_A_KEY = 32
-_RESULT = pa.schema({"document": pa.int64(), "matched": pa.int64(), "score": pa.float64()})
-_CAPPED = -1
+_RESULT = pa.schema({"kind": pa.int8(), "document": pa.int64(), "matched": pa.int64(), "score": pa.float64()})
+"""The kinds of row are a removal (0), a document that met the cap (1) and a rival's removal (2)."""
 
 
 def match(
@@ -35,11 +35,13 @@ def match(
     stage: Matcher,
     keep: Keep,
     last_reader: bool,
-) -> Decision:
+    rival: Matcher | None = None,
+) -> tuple[Decision, Removals]:
     """Decide among the `alive` documents. Of two copies, the one with the lower `priority` stays.
 
     Against a reference corpus, a document has a row for every item that it matches.
-    The `last_reader` of the corpus's texts frees their room as it goes.
+    The `last_reader` of the corpus's texts frees their room as it goes. A `rival` is a stage with the same
+    band keys; what it would remove is returned too.
     """
     stars = _makes_stars(stage, keep) and corpus.input_size == len(corpus)
     copies = later_copies(corpus, alive, priority, stage) if stars else NO_REMOVALS
@@ -51,14 +53,14 @@ def match(
     large = sum(bundle.sizes.sum() > most_bytes for bundle in bundles)
     threads = -(-workshop.threads // max(int(large), 1))
     jobs = [
-        (stage, keep, bundle, priority[bundle.members], corpus.input_size, most_bytes, threads)
+        (stage, rival, keep, bundle, priority[bundle.members], corpus.input_size, most_bytes, threads)
         for bundle in bundles
     ]
     results = pa.concat_tables([_RESULT.empty_table(), *workshop.run("comparing", _compare, jobs)])
     discard_gathered(workshop)
-    rows = Removals(*(column.to_numpy() for column in results.columns))
-    removals = with_copies(rows.select(rows.matched != _CAPPED), copies, len(corpus))
-    return Decision(removals, rows.removed[rows.matched == _CAPPED])
+    kinds, *columns = (column.to_numpy() for column in results.columns)
+    removals, capped, rival_removals = (Removals(*columns).select(kinds == kind) for kind in range(3))
+    return Decision(with_copies(removals, copies, len(corpus)), capped.removed), rival_removals
 
 
 def _makes_stars(stage: Matcher, keep: Keep) -> bool:
@@ -133,6 +135,7 @@ def _group(folder: UPath, stage: Matcher, files: list[tuple[UPath, int]], partit
 def _compare(
     folder: UPath,
     stage: Matcher,
+    rival: Matcher | None,
     keep: Keep,
     bundle: Bundle,
     priority: np.ndarray,
@@ -150,10 +153,8 @@ def _compare(
         removals, capped = every_reference_match(stage, documents, ranked, references)
     else:
         removals, capped = decide(stage, keep, documents, ranked, references)
-    members = members[order]
-    columns = [
-        members[np.concatenate([removals.removed, capped])],
-        np.concatenate([members[removals.matched], np.full(len(capped), _CAPPED)]),
-        np.concatenate([removals.scores, np.zeros(len(capped))]),
-    ]
-    return pa.table(columns, schema=_RESULT)
+    rival_removals = decide(rival, keep, documents, ranked, references).removals if rival else NO_REMOVALS
+    parts = [removals, Removals(capped, capped, np.zeros(len(capped))), rival_removals]
+    kinds = np.repeat(np.arange(3, dtype=np.int8), [len(part.removed) for part in parts])
+    rows, members = Removals.join(parts), members[order]
+    return pa.table([kinds, members[rows.removed], members[rows.matched], rows.scores], schema=_RESULT)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 from urllib.parse import quote
 
@@ -11,11 +11,13 @@ from pydantic import Field, model_validator
 
 from dedupe_core.bits import mix
 from dedupe_core.corpus import Corpus
-from dedupe_core.documents import SOURCE, Documents, field_column
+from dedupe_core.documents import DIALOGUE, SOURCE, Documents, field_column
 from dedupe_core.model import Table
 from dedupe_core.nets import Net, bit_planes
 from dedupe_core.ragged import Ragged
+from dedupe_core.text.alphabet import Normalisation
 from dedupe_core.text.digests import digests
+from dedupe_core.text.shingles import Shingling
 from dedupe_core.workshop import Workshop
 
 PairFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -67,7 +69,7 @@ class Stage(Table):
 
     def columns(self) -> list[str]:
         """The columns that its `Documents` must have."""
-        return ["text", SOURCE, *dict.fromkeys(map(field_column, self.fields()))]
+        return ["text", DIALOGUE, SOURCE, *dict.fromkeys(map(field_column, self.fields()))]
 
     def scoped(self, keys: np.ndarray, documents: Documents, owners: np.ndarray | None) -> np.ndarray:
         """Rows of keys, made to differ between the values of the scope field."""
@@ -122,7 +124,7 @@ class Judge:
 
     @property
     def accepts_all(self) -> bool:
-        return self.accepts is None and not self.conditions
+        return self.accepts is None and not (self.conditions or self.shortlist)
 
     def matches(self, a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The positions of the pairs that match, and their scores."""
@@ -142,15 +144,54 @@ class Matcher(Stage):
 
     action: Literal["remove", "report"] = "remove"
     bucket_cap: int = Field(256, ge=1, le=1_000_000)
+    symbols: bool = True
+    """Whether operators, signs, currencies and emoji are tokens."""
+    same_numbers: bool = False
+    """Spare a pair in which one number was replaced by another."""
+    nothing_replaced: bool = False
+    """Spare a pair unless one text only adds to the other."""
 
     scores_are_distances: ClassVar[bool] = False
     needs_longest_kept: ClassVar[bool] = False
     """Whether a match says only that the shorter text can go."""
-    matches_equals: ClassVar[bool] = False
-    """Whether matches are equal in what is compared, and so all match each other."""
+
+    @property
+    def matches_equals(self) -> bool:
+        """Whether matches are equal in what is compared, and so all match each other."""
+        return False
 
     def qualifiers(self) -> list[Qualifier]:
-        return self._unusual(bucket_cap=("cap{}", "bucket cap {}")) + super().qualifiers()
+        own = self._unusual(
+            same_numbers=("numbers", "same numbers"),
+            nothing_replaced=("strict", "nothing replaced"),
+            symbols=("nosymbols", "symbols ignored"),
+            bucket_cap=("cap{}", "bucket cap {}"),
+        )
+        return own + super().qualifiers()
+
+    @property
+    def normalisation(self) -> Normalisation:
+        return Normalisation(symbols=self.symbols)
+
+    def verifier(self, documents: Documents) -> Judge:
+        """The method's judge, with the checks that any method can take. Those read system turns too."""
+        if self.nothing_replaced:
+            documents.tokens(Shingling(normalisation=self.normalisation))  # now, for the shingles to share
+        judge = self.judge(documents)
+
+        def only_additions(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+            positions = np.flatnonzero(documents.nothing_replaced(a, b, self.normalisation))
+            return positions[judge.shortlist(a[positions], b[positions])] if judge.shortlist else positions
+
+        def same_numbers(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+            return ~documents.numbers_replaced(a, b, self.symbols)
+
+        return replace(
+            judge,
+            # It comes before the score, since it is quicker and fails most pairs on one template.
+            shortlist=only_additions if self.nothing_replaced else judge.shortlist,
+            conditions=judge.conditions + (same_numbers,) * self.same_numbers,
+        )
 
     def prepared(
         self, workshop: Workshop, corpus: Corpus, alive: np.ndarray

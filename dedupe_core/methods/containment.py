@@ -82,7 +82,8 @@ class Containment(ShingleMatcher):
         )
 
     def judge(self, documents: Documents) -> Judge:
-        sets, shingles, lengths = documents.sets(self.shingling), self._in_order(documents), documents.lengths
+        compared = self.compared(documents)
+        sets, shingles, lengths = compared.sets(self.shingling), self._in_order(documents), compared.lengths
 
         def by_length(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             # Of equal lengths the larger set counts as the shorter text, which errs toward keeping.
@@ -96,16 +97,21 @@ class Containment(ShingleMatcher):
             found[tied] |= _has_probe(*shingles, b[tied], a[tied], probes)
             return np.flatnonzero(found)
 
+        def agree_on_the_longer(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+            """A long system turn must not let an excerpt of a chat outrank the chat."""
+            shorter, longer = by_length(a, b)
+            return (documents.lengths[shorter] <= documents.lengths[longer]) | (lengths[a] == lengths[b])
+
         return Judge(
             lambda a, b: sets.shared(a, b) / sets.sizes[by_length(a, b)[0]],
             accepts=lambda scores: scores >= self.threshold,
             shortlist=probed,
-            conditions=self.conditions(documents),
+            conditions=(agree_on_the_longer, *self.conditions(documents)),
         )
 
     def _in_order(self, documents: Documents) -> Ragged:
         """Each document's shingles, in an order that the seed decides."""
-        values, offsets = documents.sets(self.shingling).members
+        values, offsets = self.compared(documents).sets(self.shingling).members
         shingles = Ragged(values ^ np.uint64(mix(np.uint64(self.seed))), offsets)
         for row in range(shingles.rows):
             shingles.row(row).sort()

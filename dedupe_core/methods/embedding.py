@@ -52,7 +52,6 @@ class Embedding(Matcher):
     model: str | None = Field(None, min_length=1)
     """Without one, the input's ready vectors if it has any, and otherwise the default model."""
     threshold: float = Field(0.95, gt=0, le=1)
-    same_numbers: bool = False
     recall: float = Field(0.99, ge=0.5, le=1)
     """The share of the pairs right at the threshold that a large search is laid out to find."""
     probes: int | None = Field(None, ge=1, le=64)
@@ -82,7 +81,6 @@ class Embedding(Matcher):
 
     def qualifiers(self) -> list[Qualifier]:
         own = self._unusual(
-            same_numbers=("numbers", "same numbers"),
             recall=("recall{}", "searched to a recall of {}"),
             cells=("cells{}", "{} cells"),
             probes=("probes{}", "within the nearest {} of the k-means cells"),
@@ -168,10 +166,7 @@ class Embedding(Matcher):
         return Ragged.join(parts)
 
     def judge(self, documents: Documents) -> Judge:
-        conditions = (lambda a, b: ~documents.numbers().each_has_its_own(a, b),) if self.same_numbers else ()
-        return Judge(
-            self._vectors(documents).cosines, lambda scores: scores >= self.threshold, None, conditions
-        )
+        return Judge(self._vectors(documents).cosines, lambda scores: scores >= self.threshold)
 
     def own_priority(self, documents: Documents) -> np.ndarray | None:
         if not (self.keep_atypical and self._search.cells):

@@ -1,6 +1,6 @@
 """Identical texts, fields or openings: found by digest, confirmed byte by byte."""
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,7 @@ from dedupe_core.jit import kernel
 from dedupe_core.methods.base import Bands, Judge, Matcher, Qualifier
 from dedupe_core.ragged import Ragged
 from dedupe_core.text.digests import digest_rows
+from dedupe_core.text.placeholders import are_placeholders
 from dedupe_core.text.shingles import Shingling
 
 
@@ -21,10 +22,14 @@ class Exact(Matcher):
     field: str | None = Field(None, min_length=1)
     """Compared in place of the text. Blank values never match."""
     optional: bool = False
+    match_placeholders: bool = False
+    """Whether a `field` of `nan`, `N/A` or the like matches its equals."""
     prefix: int | None = Field(None, ge=1, lt=2**31)
     normalise: bool = False
 
-    matches_equals: ClassVar[bool] = True
+    @property
+    def matches_equals(self) -> bool:
+        return not (self.same_numbers or self.nothing_replaced)
 
     @property
     def name(self) -> str:
@@ -41,6 +46,7 @@ class Exact(Matcher):
         own = self._unusual(
             field=("by_{}", "blank values aside"),
             optional=("optional", "if the corpus has that field"),
+            match_placeholders=("placeholders", "placeholders too"),
             prefix=("first{}", "first {} characters only"),
             normalise=("normalised", "after normalising"),
         )
@@ -77,14 +83,16 @@ class Exact(Matcher):
         """The bytes to compare and, where some may be blank, which are not."""
         filled = None
         if self.field or self.prefix:
-            texts = documents.field_texts(self.field) if self.field else documents.table["text"]
+            texts = documents.field_texts(self.field) if self.field else documents.dialogues.table["text"]
+            if self.field and not self.match_placeholders:
+                texts = pc.if_else(are_placeholders(texts), "", texts)
             if self.prefix:
                 texts = pc.utf8_slice_codeunits(texts, 0, self.prefix)
             documents = Documents(pa.table({"text": texts}))
             filled = (documents.lengths > 0) & ~np.asarray(pc.utf8_is_space(texts).fill_null(True))
         if not self.normalise:
             return documents.texts, filled
-        tokens, offsets = documents.sequences(Shingling())
+        tokens, offsets = documents.sequences(Shingling(normalisation=self.normalisation))
         data = tokens.view(np.uint8)
         data.flags.writeable = False  # as texts are, so that the kernels compile once
         return Ragged(data, offsets * tokens.itemsize), filled

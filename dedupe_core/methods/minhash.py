@@ -66,6 +66,11 @@ class MinHash(ShingleMatcher):
                 return keys | dict(zip(("bands", "rows"), bands_for(threshold), strict=True))
         return keys
 
+    @model_validator(mode="before")
+    @classmethod
+    def _identifiers_are_no_symbols(cls, keys: Any) -> Any:
+        return {"symbols": False} | keys if isinstance(keys, dict) and keys.get("identifiers") else keys
+
     @model_validator(mode="after")
     def _within_limit(self) -> Self:
         if self.bands * self.rows > MOST_PERMUTATIONS:
@@ -80,6 +85,8 @@ class MinHash(ShingleMatcher):
             )
         if self.above and self.threshold == 1:
             raise ValueError("no pair is above a threshold of 1")
+        if self.identifiers and self.symbols:
+            raise ValueError("`identifiers` leaves out symbols, so it cannot go with `symbols = true`")
         if self.identifiers and not (self.shingle == "word" and self.min_tokens):
             raise ValueError('`identifiers` needs shingle = "word" and `min_tokens` of at least 1')
         return self
@@ -107,7 +114,7 @@ class MinHash(ShingleMatcher):
 
     @property
     def joins_every_candidate(self) -> bool:
-        return not self.verify and self.judge(Documents.of(["any text"])).accepts_all
+        return not self.verify and self.verifier(Documents.of(["any text"])).accepts_all
 
     def band_count(self, corpus_size: int) -> int:
         return math.comb(self.bands, self.min_bands)
@@ -119,14 +126,11 @@ class MinHash(ShingleMatcher):
             keys = mix(sum(keys[:, chosen] for chosen in _choices(self.bands, self.min_bands)))
         return Bands(keys)
 
-    def long_enough(self, documents: Documents) -> np.ndarray:
-        return super().long_enough(self._compared(documents))
-
-    def _compared(self, documents: Documents) -> Documents:
-        return documents.identifiers if self.identifiers else documents
+    def compared(self, documents: Documents) -> Documents:
+        return documents.dialogues.identifiers if self.identifiers else documents.dialogues
 
     def _shingles(self, documents: Documents) -> Ragged:
-        shingles = self._compared(documents).shingles(self.shingling)
+        shingles = self.compared(documents).shingles(self.shingling)
         return as_bags(shingles) if self.weights == "count" else shingles
 
     def net(self) -> Net:
@@ -143,11 +147,11 @@ class MinHash(ShingleMatcher):
         return bit_planes(np.ascontiguousarray(signed), _NET_PLANES)
 
     def _sets(self, documents: Documents) -> Sets:
-        compared = self._compared(documents)
+        compared = self.compared(documents)
         return (compared.bags if self.weights == "count" else compared.sets)(self.shingling)
 
     def judge(self, documents: Documents) -> Judge:
-        compared, sets = self._compared(documents), self._sets(documents)
+        compared, sets = self.compared(documents), self._sets(documents)
         checks = (partial(check.passes, compared, self.shingling, self.seed) for check in self.also)
         conditions: tuple[PairFunction, ...] = (*self.conditions(documents), *checks)
         if not self.verify:

@@ -2,7 +2,6 @@
 
 from functools import cache
 
-import numpy as np
 from pydantic import Field
 
 from dedupe_core.documents import Documents
@@ -18,34 +17,34 @@ class ShingleMatcher(Matcher):
     shingle_size: int = Field(5, ge=1, le=1000)
     fold_case: bool = True
     strip_accents: bool = False
-    same_numbers: bool = False
     min_tokens: int = Field(0, ge=0)
     seed: int = Field(1, ge=0, lt=2**32)
 
     @property
+    def normalisation(self) -> Normalisation:
+        return _normalisation(self.fold_case, self.strip_accents, self.symbols)
+
+    @property
     def shingling(self) -> Shingling:
-        return Shingling(self.shingle, self.shingle_size, _normalisation(self.fold_case, self.strip_accents))
+        return Shingling(self.shingle, self.shingle_size, self.normalisation)
+
+    def compared(self, documents: Documents) -> Documents:
+        """The documents whose texts are shingled."""
+        return documents.dialogues
 
     @property
     def _shingling_name(self) -> str:
         options = "_cased" * (not self.fold_case) + "_unaccented" * self.strip_accents
-        return f"{self.shingle[0]}{self.shingle_size}{options}"
+        return f"{self.shingle[0]}{self.shingle_size}{options}" + "_nosymbols" * (not self.symbols)
 
     def conditions(self, documents: Documents) -> tuple[PairFunction, ...]:
-        conditions: list[PairFunction] = []
-        if self.min_tokens:
-            long_enough = self.long_enough(documents)
-            conditions.append(lambda a, b: long_enough[a] & long_enough[b])
-        if self.same_numbers:
-            conditions.append(lambda a, b: ~documents.numbers().each_has_its_own(a, b))
-        return tuple(conditions)
-
-    def long_enough(self, documents: Documents) -> np.ndarray:
-        return documents.token_counts(self.shingling) >= self.min_tokens
+        if not self.min_tokens:
+            return ()
+        long_enough = self.compared(documents).token_counts(self.shingling) >= self.min_tokens
+        return (lambda a, b: long_enough[a] & long_enough[b],)
 
     def qualifiers(self) -> list[Qualifier]:
         own = self._unusual(
-            same_numbers=("numbers", "same numbers"),
             fold_case=("cased", "case kept"),
             strip_accents=("unaccented", "accents stripped"),
             min_tokens=("from{}", "texts of at least {} tokens"),
@@ -61,5 +60,5 @@ class ShingleMatcher(Matcher):
 
 
 @cache
-def _normalisation(fold_case: bool, strip_accents: bool) -> Normalisation:
-    return Normalisation(fold_case=fold_case, strip_accents=strip_accents)
+def _normalisation(fold_case: bool, strip_accents: bool, symbols: bool) -> Normalisation:
+    return Normalisation(fold_case=fold_case, strip_accents=strip_accents, symbols=symbols)

@@ -74,7 +74,8 @@ class SimHash(ShingleMatcher):
             return _vote(*features, self.bits // 64, self.seed)
 
         key = ("fingerprints", self.shingling, self.bits, self.weights, self.seed)
-        return documents.view(key, lambda: np.concatenate([*documents.each_chunk(vote)]))
+        compared = self.compared(documents)
+        return compared.view(key, lambda: np.concatenate([*compared.each_chunk(vote)]))
 
     def band_keys(self, documents: Documents, corpus_size: int) -> Bands:
         fingerprints = self.fingerprints(documents)

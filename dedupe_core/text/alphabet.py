@@ -9,10 +9,11 @@ from itertools import chain
 import numpy as np
 
 from dedupe_core.model import Table
+from dedupe_core.text import symbols
 
 # A folded character is its code point, with its kind in the bits above.
 KIND_SHIFT = 24
-SEPARATOR, LETTER, ACCENT, TAIL, IDEOGRAPH, KANA, ABUGIDA = range(7)
+SEPARATOR, LETTER, ACCENT, TAIL, IDEOGRAPH, KANA, ABUGIDA, SYMBOL, AMBIGUOUS = range(9)
 PAGE_BITS = 7
 PAGES = 0x110000 >> PAGE_BITS
 LONGEST_FOLD = 18  # U+FDFA
@@ -35,6 +36,8 @@ class Normalisation(Table):
 
     fold_case: bool = True
     strip_accents: bool = False
+    symbols: bool = False
+    """Whether symbols that carry meaning are tokens too, each character a token of its own."""
 
 
 class Alphabet:
@@ -42,7 +45,8 @@ class Alphabet:
 
     def __init__(self, normalisation: Normalisation, numbers_only: bool) -> None:
         self._normalisation = normalisation
-        self._numbers_only = numbers_only
+        self.numbers_only = numbers_only
+        self.has_symbols = normalisation.symbols
         self._lock = threading.Lock()
         self._filled = 0
         # Untouched pages of these arrays take no memory.
@@ -50,6 +54,7 @@ class Alphabet:
         self.starts = np.zeros(0x110000, np.int32)
         self.counts = np.zeros(0x110000, np.uint8)
         self.folded = np.zeros(0x120000, np.int32)
+        self.roles = np.zeros(0x110000, np.int16)
         self.learn(np.array([0]))
 
     def learn(self, pages: np.ndarray) -> None:
@@ -62,15 +67,28 @@ class Alphabet:
                 self.counts[first:stop] = counts
                 self.folded[self._filled : self._filled + len(codes)] = codes
                 self._filled += len(codes)
+                if self.has_symbols:
+                    self.roles[first:stop] = [_role(chr(point)) for point in range(first, stop)]
                 self.known[page] = True
 
     def _fold(self, character: str) -> list[int]:
+        if self.has_symbols and symbols.is_raised_or_fraction(character):
+            return [SYMBOL << KIND_SHIFT | ord(character)]
         spelled = unicodedata.normalize("NFKD", character)
-        if self._numbers_only:
-            return [_number_code(part) for part in spelled]
-        if self._normalisation.fold_case:
+        if self._normalisation.fold_case and not self.numbers_only:
             spelled = unicodedata.normalize("NFKD", spelled.casefold())
-        return [_kind(part) << KIND_SHIFT | ord(part) for part in spelled if not self._drops(part)]
+        return [code for part in spelled if (code := self._code(part, len(spelled) == 1)) is not None]
+
+    def _code(self, part: str, alone: bool) -> int | None:
+        """The kind and code point of one part of a decomposed character, or None if it is dropped."""
+        role = symbols.role_of(part) if self.has_symbols else symbols.OTHER
+        if role & symbols.OPERATOR:
+            return SYMBOL << KIND_SHIFT | ord(part)
+        if role & symbols.AMBIGUOUS and alone:
+            return AMBIGUOUS << KIND_SHIFT | ord("-" if role == symbols.DASH else part)
+        if self.numbers_only:
+            return _number_code(part)
+        return None if self._drops(part) else _kind(part) << KIND_SHIFT | ord(part)
 
     def _drops(self, character: str) -> bool:
         category = unicodedata.category(character)
@@ -85,6 +103,15 @@ class Alphabet:
 @cache
 def alphabet(normalisation: Normalisation, numbers_only: bool = False) -> Alphabet:
     return Alphabet(normalisation, numbers_only)
+
+
+def _role(character: str) -> int:
+    """A character that decomposes has the role of its first part, unless it is an ellipsis or the like."""
+    spelled = (
+        character if symbols.is_raised_or_fraction(character) else unicodedata.normalize("NFKD", character)
+    )
+    role = symbols.role_of(spelled[0])
+    return symbols.OTHER if len(spelled) > 1 and role & (symbols.AMBIGUOUS | symbols.SPACE) else role
 
 
 def _kind(character: str) -> int:

@@ -11,15 +11,21 @@ from typing import NamedTuple
 import numpy as np
 
 from dedupe_core.bits import bit_length, bytes_between, load, lowest_bit, mix, popcount
-from dedupe_core.jit import kernel
+from dedupe_core.jit import lean_kernel
 from dedupe_core.text.alphabet import KIND_SHIFT, LETTER, Alphabet
+from dedupe_core.text.symbols import ascii_symbols, is_token
 
 BASE = np.uint64(9)
 BLOCK = np.uint64(64)
 WORDS_AT_ONCE = 13
 """More than most blocks have. So many are always written, and those that are not there overwritten later."""
 
+NO_SYMBOLS, SYMBOLS_APART, SYMBOLS_IN_NUMBERS = range(3)
+"""Symbols are separators, or tokens of their own, or part of the numbers that they touch."""
+
 _ONE = np.uint64(1)
+_EDGES = np.uint64(1 | 3 << 62)
+"""The bytes of a block whose neighbours lie outside it."""
 _POWERS = np.array([pow(int(BASE), i, 2**64) for i in range(65)], np.uint64)
 _PAIR_WEIGHTS = np.array([pow(int(BASE), -i, 2**64) for i in range(2, 65, 2)], np.uint64)
 
@@ -40,13 +46,16 @@ def ascii_letters(letters: Alphabet) -> AsciiLetters:
     return AsciiLetters(ranges.astype(np.uint8), np.add.outer(values, values * BASE).ravel())
 
 
-@kernel
+@lean_kernel
 def split_ascii(
     data: np.ndarray,
+    start: np.uint64,
     at: np.uint64,
     end: np.uint64,
     ranges: np.ndarray,
     pairs: np.ndarray,
+    roles: np.ndarray,
+    symbols: int,
     sums: np.ndarray,
     token: np.uint64,
     tokens: np.ndarray,
@@ -55,18 +64,27 @@ def split_ascii(
 ) -> tuple[np.uint64, np.uint64, np.uint64]:
     """Go on from `at` with an unfinished `token`, up to a byte or less before the ASCII or the text ends.
 
-    Returns the new `at`, `token` and `count`. `sums` is room for 33 numbers.
+    Returns the new `at`, `token` and `count`. The text lies from `start` to `end`, `symbols` says what
+    becomes of them, and `sums` is room for 33 numbers.
     """
     size = BLOCK
     while size == BLOCK and at + BLOCK <= np.uint64(len(data)):
-        size = min(lowest_bit(bytes_between(data, at, 128, 255)), end - at) & ~_ONE
+        stops, marks = bytes_between(data, at, 128, 255), np.uint64(0)
+        if symbols != NO_SYMBOLS:
+            marks, doubtful = ascii_symbols(data, at)
+        if symbols == SYMBOLS_IN_NUMBERS:  # the plain tokeniser joins a symbol to its number
+            digits = bytes_between(data, at, 48, 57) | stops
+            near_digit = digits << _ONE | digits >> _ONE | digits >> np.uint64(2) | _EDGES
+            stops, marks = stops | (marks | doubtful) & near_digit, np.uint64(0)
+        size = min(lowest_bit(stops), end - at) & ~_ONE
+        within = (_ONE << size) - _ONE if size < BLOCK else ~np.uint64(0)
+        if symbols == SYMBOLS_APART:
+            marks = marks & within | _tokens_among(doubtful & within, data, start, at, end, roles)
         letters = np.uint64(0)
         for run in range(len(ranges)):
             letters |= bytes_between(data, at, ranges[run, 0], ranges[run, 1])
-        ends = ((letters << _ONE) | np.uint64(token != 0)) & ~letters
-        if size < BLOCK:
-            within = (_ONE << size) - _ONE
-            ends, letters = ends & within, letters & within
+        ends = ((letters << _ONE) | np.uint64(token != 0)) & ~letters & within
+        letters &= within
         if spans is not None:
             _locate(letters, at, token != 0, spans, count)
 
@@ -77,17 +95,36 @@ def split_ascii(
 
         words, before = np.uint64(popcount(ends)), np.uint64(0)
         unfinished = sums[size >> _ONE] - (sums[bit_length(ends) >> _ONE] if ends else before)
+        every_end = ends
         for first in range(count, count + words, WORDS_AT_ONCE):
             for word in range(WORDS_AT_ONCE):
                 place = lowest_bit(ends)
                 reached = sums[(place + _ONE) >> _ONE]
-                tokens[np.uint64(first + word)] = (reached - before) * _POWERS[place]
+                earlier_marks = popcount(marks & ~ends & (ends - _ONE))
+                tokens[np.uint64(first + word + earlier_marks)] = (reached - before) * _POWERS[place]
                 before, ends = reached, ends & (ends - _ONE)
+        while marks:
+            earlier_words = np.uint64(popcount(every_end & (marks ^ (marks - _ONE))))
+            tokens[count + earlier_words] = data[at + lowest_bit(marks)]
+            count, marks = count + _ONE, marks & (marks - _ONE)
         at, token, count = at + size, unfinished * _POWERS[size], count + words
     return at, token, count
 
 
-@kernel
+@lean_kernel
+def _tokens_among(
+    doubtful: np.uint64, data: np.ndarray, start: np.uint64, at: np.uint64, end: np.uint64, roles: np.ndarray
+) -> np.uint64:
+    """Those bits of a mask over the block at `at` whose marks are tokens."""
+    found = np.uint64(0)
+    while doubtful:
+        place = lowest_bit(doubtful)
+        found |= np.uint64(is_token(data, start, at + place, end, roles)) << place
+        doubtful &= doubtful - _ONE
+    return found
+
+
+@lean_kernel
 def _locate(letters: np.uint64, at: np.uint64, unfinished: bool, spans: np.ndarray, word: np.uint64) -> None:
     """Note where each run of set bits starts and ends. The first may go on with the `unfinished` word."""
     firsts, lasts = letters & ~(letters << _ONE), letters & ~(letters >> _ONE)

@@ -17,7 +17,11 @@ class Sets:
         self.members = members
         self.sizes = members.sizes
         self._largest = int(self.sizes.max(initial=0))
-        self._memory = np.full((1 << 19 if remember else 1, 2), -1)
+        self._memory_slots = 1 << 19 if remember else table_size(min(members.rows, 1 << 17)) // 2
+
+    @cached_property
+    def _memory(self) -> np.ndarray:
+        return np.full((self._memory_slots, 2), -1)
 
     def shared(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return _count_shared(*self.members, a, b, self._largest, self._memory)
@@ -37,7 +41,11 @@ class Sets:
 
     def may_reach(self, a: np.ndarray, b: np.ndarray, jaccard: float) -> np.ndarray:
         """Positions of the pairs that a cheap, exact bound cannot rule out at this Jaccard similarity."""
-        return _within_bound(self._parities, self.sizes, a, b, jaccard)
+        return _within_bound(self._parities, self.sizes, a, b, (1 - jaccard) / (1 + jaccard) + 1e-9, False)
+
+    def may_nest(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """Positions of the pairs of which one may hold the other, by the same bound. Members may repeat."""
+        return _within_bound(self._parities, self.sizes, a, b, 0.0, True)
 
     @cached_property
     def _parities(self) -> np.ndarray:
@@ -85,16 +93,15 @@ def _parity_bitmaps(values: np.ndarray, offsets: np.ndarray, words: int) -> np.n
 
 @kernel
 def _within_bound(
-    bitmaps: np.ndarray, sizes: np.ndarray, a: np.ndarray, b: np.ndarray, jaccard: float
+    bitmaps: np.ndarray, sizes: np.ndarray, a: np.ndarray, b: np.ndarray, most_unshared: float, nested: bool
 ) -> np.ndarray:
     positions, count = np.empty(len(a), np.int64), 0
-    most_unshared = (1 - jaccard) / (1 + jaccard) + 1e-9
     for pair in range(len(a)):
         first, second = np.uint64(a[pair]), np.uint64(b[pair])
         unshared = 0
         for word in range(bitmaps.shape[1]):
             unshared += popcount(bitmaps[first, word] ^ bitmaps[second, word])
-        unshared = max(unshared, abs(sizes[first] - sizes[second]))
+        gap = abs(sizes[first] - sizes[second])
         positions[count] = pair
-        count += unshared <= most_unshared * (sizes[first] + sizes[second])
+        count += max(unshared, gap) <= (gap if nested else most_unshared * (sizes[first] + sizes[second]))
     return positions[:count]

@@ -1,12 +1,15 @@
 """Texts to 64-bit token hashes, straight from their UTF-8 bytes."""
 
+from typing import Any
+
 import numpy as np
 
 from dedupe_core.bits import load, mix
-from dedupe_core.jit import kernel
+from dedupe_core.jit import kernel, lean_kernel
 from dedupe_core.ragged import Ragged
 from dedupe_core.text.alphabet import (
     ACCENT,
+    AMBIGUOUS,
     DECIMAL_POINT,
     IDEOGRAPH,
     KIND_SHIFT,
@@ -15,18 +18,32 @@ from dedupe_core.text.alphabet import (
     PAGE_BITS,
     PAGES,
     SEPARATOR,
+    SYMBOL,
     TAIL,
     Alphabet,
     Normalisation,
     alphabet,
 )
-from dedupe_core.text.ascii_words import BASE, WORDS_AT_ONCE, ascii_letters, split_ascii
+from dedupe_core.text.ascii_words import (
+    BASE,
+    NO_SYMBOLS,
+    SYMBOLS_APART,
+    SYMBOLS_IN_NUMBERS,
+    WORDS_AT_ONCE,
+    ascii_letters,
+    split_ascii,
+)
+from dedupe_core.text.symbols import is_token, touches_digit
+from dedupe_core.text.utf8 import decode
+
+LAST_SYMBOL = np.uint64(0x10FFFF)
+"""A symbol's token is its code point. A word's hash is all but never so small."""
 
 _SPACE = np.uint64(0x9E3779B97F4A7C15)
 _NONE = np.uint64(0)
 # Of 256, by kind: the chance of a cut between two characters, so that tokens are about a word long.
 _CUT_CHANCE = np.array([0, 0, 0, 0, 144, 96, 72], np.uint64)
-_REPLACEMENT = 0xFFFD
+_CODE_POINT = (1 << KIND_SHIFT) - 1
 _SPARE_ROOM = 2 * LONGEST_FOLD + WORDS_AT_ONCE + 4
 _EIGHT, _HIGH_BITS = np.uint64(8), np.uint64(0x8080808080808080)
 
@@ -42,8 +59,13 @@ def locate_words(texts: Ragged, normalisation: Normalisation) -> tuple[Ragged, n
     return words, spans[: len(words.values)]
 
 
-def numbers(texts: Ragged) -> Ragged:
-    """Each text's numbers: runs of digits, with the points and commas inside them."""
+def numbers(texts: Ragged, symbols: bool) -> Ragged:
+    """Each text's numbers: runs of digits, with the points and commas inside them.
+
+    With `symbols`, a number includes the signs, currencies, exponents and operators that touch it.
+    """
+    if symbols:
+        return _tokenise(texts, alphabet(Normalisation(symbols=True), True))[0]
     marked = _mark_decimal_points(*texts)
     marked.flags.writeable = False
     return _tokenise(Ragged(marked, texts.offsets), alphabet(Normalisation(), True))[0]
@@ -52,13 +74,17 @@ def numbers(texts: Ragged) -> Ragged:
 def _tokenise(
     texts: Ragged, letters: Alphabet, characters: bool = False, located: bool = False
 ) -> tuple[Ragged, np.ndarray]:
-    tables = (letters.known, letters.starts, letters.counts, letters.folded, *ascii_letters(letters))
-    room = (len(texts.values) + texts.rows) // (1 if characters else 2) + _SPARE_ROOM
+    tables: tuple[Any, ...] = (letters.known, letters.starts, letters.counts, letters.folded, letters.roles)
+    tables += (*ascii_letters(letters), np.empty(33, np.uint64))
+    symbols = (SYMBOLS_IN_NUMBERS if letters.numbers_only else SYMBOLS_APART) * letters.has_symbols
+    room = (len(texts.values) + texts.rows) // (1 if characters or symbols else 2) + _SPARE_ROOM
     offsets = np.zeros(texts.rows + 1, np.int64)
     while True:
         tokens, spans = np.empty(room, np.uint64), np.empty((room * located, 2), np.int64)
         unknown = np.zeros(PAGES, np.bool_)
-        if not _split(*texts, *tables, characters, tokens, offsets, spans if located else None, unknown):
+        if not _split(
+            *texts, *tables, symbols, characters, tokens, offsets, spans if located else None, unknown
+        ):
             room *= 2
         elif unknown.any():
             letters.learn(np.flatnonzero(unknown))
@@ -78,7 +104,7 @@ def count_characters(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     return lengths
 
 
-@kernel
+@lean_kernel
 def _split(
     data: np.ndarray,
     text_offsets: np.ndarray,
@@ -86,8 +112,11 @@ def _split(
     starts: np.ndarray,
     counts: np.ndarray,
     folded: np.ndarray,
+    roles: np.ndarray,
     ascii_ranges: np.ndarray,
     ascii_pairs: np.ndarray,
+    sums: np.ndarray,
+    symbols: int,
     characters: bool,
     tokens: np.ndarray,
     offsets: np.ndarray,
@@ -95,30 +124,54 @@ def _split(
     unknown: np.ndarray,
 ) -> bool:
     """Whether there was room. A token's hash is a polynomial in its characters' random values."""
-    sums = np.empty(33, np.uint64)
     count = _NONE  # unsigned indices spare numba its check for negative ones
     for row in range(len(text_offsets) - 1):
         at, end = np.uint64(text_offsets[row]), np.uint64(text_offsets[row + 1])
-        token, previous = _NONE, 0
+        start, token, previous = at, _NONE, 0
         while at < end:
-            # ASCII has a word in two bytes at most; other characters may fold to many.
-            if count + ((end - at) >> np.uint64(1)) + np.uint64(_SPARE_ROOM) > np.uint64(len(tokens)):
+            # ASCII has a word in two bytes at most, or a symbol in one; other characters may fold to many.
+            if count + ((end - at) >> np.uint64(symbols == NO_SYMBOLS)) + np.uint64(_SPARE_ROOM) > np.uint64(
+                len(tokens)
+            ):
                 return False
             words_only = not characters and previous >> KIND_SHIFT < IDEOGRAPH
             if words_only and at + _EIGHT <= end and not load(data, at, 8) & _HIGH_BITS:
                 at, token, count = split_ascii(
-                    data, at, end, ascii_ranges, ascii_pairs, sums, token, tokens, spans, count
+                    data,
+                    start,
+                    at,
+                    end,
+                    ascii_ranges,
+                    ascii_pairs,
+                    roles,
+                    symbols,
+                    sums,
+                    token,
+                    tokens,
+                    spans,
+                    count,
                 )
                 previous = LETTER << KIND_SHIFT
                 if at == end:
                     break
-            point, after = _decode(data, at, end)
+            point, after = decode(data, at, end)
             if not known[point >> PAGE_BITS]:
                 unknown[point >> PAGE_BITS] = True
             for position in range(starts[point], starts[point] + counts[point]):
                 code = folded[np.uint64(position)]
                 kind = code >> KIND_SHIFT
-                if kind in (ACCENT, TAIL):
+                if kind >= SYMBOL:
+                    code = _in_context(code, data, start, at, end, roles, symbols)
+                    kind = code >> KIND_SHIFT
+                if kind == SYMBOL:
+                    tokens[count] = token
+                    count += np.uint64(token != _NONE)
+                    if characters and np.int64(count) > offsets[row]:
+                        tokens[count] = _SPACE
+                        count += np.uint64(1)
+                    tokens[count] = code & _CODE_POINT
+                    count, token, previous = count + np.uint64(1), _NONE, 0
+                elif kind in (ACCENT, TAIL):
                     if token == _NONE:
                         continue
                     # Accents add up, so the order in which they were typed does not matter.
@@ -146,32 +199,32 @@ def _split(
     return True
 
 
+@lean_kernel
+def _in_context(
+    code: int,
+    data: np.ndarray,
+    start: np.uint64,
+    at: np.uint64,
+    end: np.uint64,
+    roles: np.ndarray,
+    symbols: int,
+) -> int:
+    """What the symbol or ambiguous mark at `at` is there: a symbol, a part of a number, or a separator."""
+    if code >> KIND_SHIFT == AMBIGUOUS and not is_token(data, start, at, end, roles):
+        return SEPARATOR
+    if symbols == SYMBOLS_APART:
+        return SYMBOL << KIND_SHIFT | code & _CODE_POINT
+    return (
+        LETTER << KIND_SHIFT | code & _CODE_POINT if touches_digit(data, start, at, end, roles) else SEPARATOR
+    )
+
+
 @kernel
 def _cuts(previous: int, code: int) -> bool:
     """Whether a word ends between two characters. Without spaces, those two decide, so edits stay local."""
     kind = code >> KIND_SHIFT
     lot = mix(np.uint64(previous << 32 | code)) >> np.uint64(56)
     return (kind != previous >> KIND_SHIFT) | (lot < _CUT_CHANCE[np.uint64(kind)])
-
-
-@kernel
-def _decode(data: np.ndarray, at: np.uint64, end: np.uint64) -> tuple[np.uint64, np.uint64]:
-    """The code point at `at`, and where the next begins. A byte that starts no valid one is U+FFFD."""
-    lead, after = np.int64(data[at]), at + np.uint64(1)
-    if lead < 0x80:
-        return np.uint64(lead), after
-    width = 2 + (lead >= 0xE0) + (lead >= 0xF0)
-    if lead < 0xC2 or lead > 0xF4 or at + np.uint64(width) > end:
-        return np.uint64(_REPLACEMENT), after
-    point = lead & (0x7F >> width)
-    for step in range(1, width):
-        byte = data[at + np.uint64(step)]
-        if byte & 0xC0 != 0x80:
-            return np.uint64(_REPLACEMENT), after
-        point = point << 6 | byte & 0x3F
-    if point > 0x10FFFF or (width > 2 and point < 1 << 5 * width - 4):
-        return np.uint64(_REPLACEMENT), after
-    return np.uint64(point), at + np.uint64(width)
 
 
 @kernel

@@ -8,6 +8,7 @@ from upath import UPath
 
 from dedupe_core import storage
 from dedupe_core.corpus import Corpus, Piece
+from dedupe_core.documents import Documents
 from dedupe_core.errors import DupelabError
 from dedupe_core.ragged import batches
 from dedupe_core.vectors.columns import MOST_DIMENSIONS, VECTOR, as_rows, vector_column, vector_digests
@@ -92,7 +93,7 @@ def _require_room(workshop: Workshop, count: int, dimensions: int) -> None:
 def _embed(folder: UPath, piece: Piece, rows: slice, wanted: np.ndarray, model: str) -> pa.Table:
     encoder, column = load_encoder(model), vector_column(model)
     table = piece.read()[rows].combine_chunks()
-    texts = zip(table["text"].to_pylist(), wanted, strict=True)
+    texts = zip(Documents(table).dialogues.table["text"].to_pylist(), wanted, strict=True)
     vectors = pa.array([encoder.embed(text) if own else None for text, own in texts], VECTOR)
     # Vectors from before a cut may still be there.
     table = table.select([name for name in table.column_names if name != column])

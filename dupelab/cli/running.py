@@ -95,12 +95,21 @@ def _summarise(record: "Record") -> None:
         )
     for stage, own in zip(record.config.stage, record.summary["stages"], strict=True):
         say(f"  {own['stage']}. {stage.describe()}: {_stage_result(own)}")
+    if (plain := record.summary["stages"][-1].get("plain_minhash_removes")) is not None:
+        _say_what_stayed(plain - record.summary["stages"][-1]["removed"])
+    if splits := record.summary["splits"]:
+        say(
+            f"The {counted(splits['evaluation_rows'], 'evaluation row stays', 'evaluation rows stay')}. "
+            f"The overlap with the other splits is {splits['overlapping']:,} of them, "
+            f"for which {counted(splits['removed_for_them'], 'row goes', 'rows go')}."
+        )
+    say_identical_groups(record.summary["identical_groups"], record.openings)
     sources = [source for source in record.summary["sources"] if source["removed"]]
     if len(record.summary["sources"]) > 1 and sources:
         worst = max(sources, key=lambda source: source["removed"] / source["input"])
         say(f"The source {worst['source']!r} loses most: {share(worst['removed'], worst['input'])}.")
     if counts["empty"]:
-        lacking = "usable vector" if record.config.input.vectors else "text"
+        lacking = "usable vector" if record.config.input.vectors else "text, or only a placeholder"
         say(f"{counted(counts['empty'], 'document has', 'documents have')} no {lacking}, and will stay.")
     if unread := max(own.get("without_vector", 0) for own in record.summary["stages"]):
         say(
@@ -115,6 +124,24 @@ def _summarise(record: "Record") -> None:
             "and were not compared with all their candidates. "
             "Some duplicates among them may stay; `bucket_cap` sets the limit."
         )
+
+
+def _say_what_stayed(more: int) -> None:
+    if more > 0:
+        say(
+            f"Plain MinHash at 0.8 would take {counted(more, 'more document')}, in which something was "
+            "replaced. Labelling will tell whether they should go: start with `dupelab scan`."
+        )
+    else:
+        say("Plain MinHash at 0.8 would take no more documents.")
+
+
+def say_identical_groups(groups: list[dict[str, Any]], openings: dict[str, str]) -> None:
+    if groups:
+        say("The largest groups of identical texts (to keep one whole, list its digest in [keep] exempt):")
+    for group in groups:
+        copies = f"{group['copies']:,}".rjust(len(f"{groups[0]['copies']:,}"))
+        say(f"  {copies} copies  {group['digest']}  {openings[group['digest']]}")
 
 
 def _stage_result(counts: dict[str, Any]) -> str:

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from dedupe_core.errors import DupelabError
 from dedupe_core.wording import counted
 from dupelab.cli import options
+from dupelab.cli.running import say_identical_groups
 from dupelab.cli.terminal import progress_bar, say
 
 if TYPE_CHECKING:
@@ -116,6 +117,7 @@ def _summarise(pool: "Pool") -> None:
         f"{counted(facts.identical, 'identical copy', 'identical copies')}, "
         f"{facts.empty:,} without text."
     )
+    say_identical_groups([group.model_dump() for group in facts.identical_groups], facts.openings)
     if facts.set_aside:
         say(f"{counted(facts.set_aside, 'broken record was', 'broken records were')} left out.")
     near = pool.pairs.loc[pool.pairs["core"], "weight"]

@@ -44,7 +44,9 @@ class Bench:
         teams: dict[object, list[Setting]] = {}
         for setting in settings:
             reading = getattr(setting.stage, "shingling", setting.stage.method)
-            teams.setdefault((reading, setting.keep.rule, setting.keep.seed), []).append(setting)
+            teams.setdefault(
+                (reading, setting.keep.rule, setting.keep.seed, setting.keep.evaluation_stays), []
+            ).append(setting)
         judged: dict[str, Judged] = {}
 
         def judge_team(team: list[Setting]) -> None:
@@ -75,9 +77,10 @@ class Bench:
         positions, lengths, digests, anchor = (
             self.documents[name].to_numpy() for name in ("position", "length", "digest", "anchor")
         )
-        order = np.lexsort((positions, rule_priority(keep, positions, lengths, digests)))
-        rank = inverse(order)
-        documents = Documents(self.table if keep.rule == "longest" else self.table.take(order), lasting=True)
+        evaluation = self.documents["evaluation"].to_numpy() & keep.evaluation_stays
+        order = np.lexsort((positions, rule_priority(keep, positions, lengths, digests), ~evaluation))
+        rank, in_order = inverse(order), (order[:-1] < order[1:]).all()
+        documents = Documents(self.table if in_order else self.table.take(order), lasting=True)
         a, b = rank[self.a], rank[self.b]
 
         def candidates(stage: Matcher) -> tuple[Ragged, np.ndarray]:
@@ -86,13 +89,13 @@ class Bench:
 
         def judge(setting: Setting) -> Judged:
             stage = setting.matcher.fitted(documents)
-            banding = stage.model_dump_json(exclude={"same_numbers"})  # which changes no candidate
+            banding = stage.model_dump_json(exclude={"same_numbers", "nothing_replaced"})
             buckets, collides = documents.view(banding, lambda: candidates(stage))
-            flagged = collides[stage.judge(documents).matches(a[collides], b[collides])[0]]
+            flagged = collides[stage.verifier(documents).matches(a[collides], b[collides])[0]]
             removals, capped = decide(stage, setting.keep, documents, buckets)
             removed, matched = order[removals.removed], order[removals.matched]
             # One lottery for all settings, so that their samples overlap and a label serves many of them.
-            followed = np.flatnonzero(anchor[removed])
+            followed = np.flatnonzero(anchor[removed] & ~evaluation[removed])
             followed = followed[np.argsort(mix(digests[removed[followed]]), kind="stable")]
             sampled = min(len(followed), self.sample_size)
             at_cap = int(anchor[order[capped]].sum())

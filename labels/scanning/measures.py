@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pyarrow as pa
 from dedupe_core.documents import Documents
 from dedupe_core.methods.base import Matcher
 from dedupe_core.methods.edits import edit_similarity
+from dedupe_core.text.alphabet import Normalisation
 from dedupe_core.text.shingles import Shingling
 from labels.plan import Plan
 from labels.pool import Judged
@@ -23,11 +25,12 @@ def measure(table: pa.Table, a: np.ndarray, b: np.ndarray, plan: Plan, threads: 
     involved, local = np.unique(np.concatenate([a, b]), return_inverse=True)
     table, (first, second) = table.take(involved), local.reshape(2, -1)
     core = np.zeros(len(a), np.bool_)
+    words = Shingling(normalisation=Normalisation(symbols=plan.symbols))
 
     def scores(stages: list[Matcher]) -> dict[str, np.ndarray]:
         documents, columns = Documents(table), {}
         for stage in stages:
-            judge, name = stage.judge(documents), stage.net().name
+            judge, name = stage.judge(documents), stage.net().name.removesuffix("_nosymbols")
             columns[name] = judge.score(first, second)
             if judge.accepts:
                 core[judge.accepts(columns[name])] = True
@@ -37,14 +40,14 @@ def measure(table: pa.Table, a: np.ndarray, b: np.ndarray, plan: Plan, threads: 
         documents = Documents(table)
         sizes, sources = documents.texts.sizes, table["source"].fill_null("").to_numpy()
         return {
-            "containment": documents.sets(Shingling(size=3)).containment(first, second),
+            "containment": documents.dialogues.sets(replace(words, size=3)).containment(first, second),
             "length_ratio": np.minimum(sizes[first], sizes[second]) / np.maximum(sizes[first], sizes[second]),
-            "numbers_differ": documents.numbers().each_has_its_own(first, second),
+            "numbers_differ": documents.numbers_replaced(first, second, plan.symbols),
             "same_source": sources[first] == sources[second],
         }
 
     def edits() -> dict[str, np.ndarray]:
-        openings = Documents(table).sequences(Shingling()).heads(_EDIT_TOKENS)
+        openings = Documents(table).dialogues.sequences(words).heads(_EDIT_TOKENS)
         return {"edit": edit_similarity(openings, first, second)}
 
     stages = plan.core()

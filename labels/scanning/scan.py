@@ -9,14 +9,16 @@ import pyarrow as pa
 
 from dedupe_core.config import Config
 from dedupe_core.corpus import ingest
-from dedupe_core.documents import field_column
+from dedupe_core.documents import DIALOGUE, field_column
 from dedupe_core.errors import DupelabError
 from dedupe_core.fingerprints import fingerprints
 from dedupe_core.formats import check_input
 from dedupe_core.formats.base import InputFile
+from dedupe_core.identical import largest_groups
 from dedupe_core.methods.embedding import Embedding
 from dedupe_core.methods.exact import Exact
 from dedupe_core.sources import MOST_SOURCES, source_sizes
+from dedupe_core.splits import evaluation_rows, split_fields
 from dedupe_core.stages import Outcome, run_stages
 from dedupe_core.vectors.tasks import embed, survey
 from dedupe_core.workshop import Progress, Workshop
@@ -34,8 +36,14 @@ def scan_corpus(workshop: Workshop, files: list[InputFile], plan: Plan) -> tuple
     """The pool; the text and fields of each of its documents; and the ids of their identical copies."""
     notes = check_input(files, plan.input)
     prints = fingerprints(workshop, files)
-    corpus = ingest(workshop, files, plan.input, plan.fields())
-    exact = run_stages(workshop, corpus, Config(stage=(Exact(),)))
+    splits = split_fields(files, plan.input)
+    corpus = ingest(workshop, files, plan.input, tuple(dict.fromkeys(plan.fields() + splits)))
+    evaluation = evaluation_rows(workshop, corpus, bool(splits))
+    identical = largest_groups(workshop, corpus)
+    exact = run_stages(workshop, corpus, Config(stage=(Exact(),)), evaluation)
+    # Copies within evaluation splits all stay, but a study holds each text once.
+    staying = np.flatnonzero(exact.alive & evaluation)
+    exact.alive[np.delete(staying, np.unique(corpus.digests[staying], return_index=True)[1])] = False
     distinct = np.flatnonzero(exact.alive)
     if plan.model:
         corpus = embed(workshop, corpus, exact.alive, plan.model)
@@ -44,7 +52,7 @@ def scan_corpus(workshop: Workshop, files: list[InputFile], plan: Plan) -> tuple
     sample = cast_nets(workshop, corpus, distinct, plan)
 
     kept = sample.documents[np.argsort(-corpus.lengths[sample.documents], kind="stable")]
-    columns = ["id", "source", "text", *map(field_column, plan.fields()), *plan.vector_columns()]
+    columns = ["id", "source", "text", DIALOGUE, *map(field_column, plan.fields()), *plan.vector_columns()]
     table = corpus.fetch(workshop, "keeping-texts", kept, columns).combine_chunks()
     documents = pd.DataFrame(
         {
@@ -55,6 +63,7 @@ def scan_corpus(workshop: Workshop, files: list[InputFile], plan: Plan) -> tuple
             "position": kept,
             "copies": np.bincount(exact.survivors, minlength=len(corpus))[kept],
             "anchor": np.isin(kept, sample.anchors),
+            "evaluation": evaluation[kept],
         }
     )
     aliases = _aliases(workshop, exact, kept)
@@ -67,6 +76,8 @@ def scan_corpus(workshop: Workshop, files: list[InputFile], plan: Plan) -> tuple
         anchors=len(sample.anchors),
         sources=dict(source_sizes(workshop, corpus).most_common(MOST_SOURCES)),
         files={str(file.path): fingerprint for file, fingerprint in zip(files, prints, strict=True)},
+        identical_groups=identical.groups,
+        openings=identical.openings,
         notes=notes,
         scanned=datetime.now(UTC).isoformat(timespec="seconds"),
     )

@@ -1,0 +1,131 @@
+"""Telling a text that only adds to another from one that replaces something in it."""
+
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+
+from dedupe_core.jit import lean_kernel
+from dedupe_core.ragged import Ragged
+from dedupe_core.text.alphabet import Normalisation
+from dedupe_core.text.tokens import LAST_SYMBOL, tokenise
+
+ANCHOR = 2
+"""After an added passage, the texts must agree for this many tokens. One common word would prove nothing."""
+SHORT_PASSAGE = 3
+"""A passage of up to this many tokens may not hold a negation."""
+
+# `t` is what remains of "can't".
+_NEGATIONS = "not no never non t without nicht kein keine nie ne pas não niet inte ikke не нет 不 未 没 안"
+_INFIXES, _PREFIXES = tuple(b".,:"), tuple(b"-!")
+
+
+def only_adds(tokens: Ragged, a: np.ndarray, b: np.ndarray, normalisation: Normalisation) -> np.ndarray:
+    """For pairs of rows of `tokens`, whether one text is the other with passages added, or with none.
+
+    A passage that changes what stands beside it counts as a replacement: a sign, an operator, further digits
+    of a number, or a negation.
+    """
+    passes = np.empty(len(a), np.bool_)
+    _check_pairs(*tokens, a, b, *_word_lists(normalisation), passes)
+    return passes
+
+
+@cache
+def _word_lists(normalisation: Normalisation) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted tokens of the negations, and of the groups of digits that numbers are made of."""
+    digit_groups = " ".join(f"{number} {number:03}" for number in range(10_000))
+    texts = Ragged.of_texts(pa.array([f"{_NEGATIONS} {_NEGATIONS.title()}", digit_groups], pa.large_string()))
+    tokens = tokenise(texts, normalisation)
+    return np.sort(tokens.row(0)), np.sort(tokens.row(1))
+
+
+@lean_kernel
+def _check_pairs(
+    tokens: np.ndarray,
+    offsets: np.ndarray,
+    a: np.ndarray,
+    b: np.ndarray,
+    negations: np.ndarray,
+    digit_groups: np.ndarray,
+    passes: np.ndarray,
+) -> None:
+    for pair in range(len(a)):
+        longer = tokens[offsets[a[pair]] : offsets[a[pair] + 1]]
+        shorter = tokens[offsets[b[pair]] : offsets[b[pair] + 1]]
+        if len(longer) < len(shorter):
+            longer, shorter = shorter, longer
+        passes[pair] = _holds(longer, shorter, negations, digit_groups)
+
+
+@lean_kernel
+def _holds(longer: np.ndarray, shorter: np.ndarray, negations: np.ndarray, digit_groups: np.ndarray) -> bool:
+    """Walk both texts, and at each difference skip to where the longer one takes up the shorter again."""
+    added, spare = 0, len(longer) - len(shorter)
+    for at in range(len(shorter)):
+        if longer[at + added] == shorter[at]:
+            continue
+        start, anchor = at + added, shorter[at : at + ANCHOR]
+        while True:
+            added += 1
+            if added > spare:
+                return False
+            if _starts_with(longer[at + added :], anchor) and _stands_alone(
+                longer, start, at + added, negations, digit_groups
+            ):
+                break
+    return added == spare or _stands_alone(longer, len(shorter) + added, len(longer), negations, digit_groups)
+
+
+@lean_kernel
+def _stands_alone(
+    text: np.ndarray, start: int, stop: int, negations: np.ndarray, digit_groups: np.ndarray
+) -> bool:
+    """Whether an added passage leaves the meaning of its neighbours as it was.
+
+    Where the passage ends as the text before it does, it may as well have been added a few tokens earlier.
+    """
+    has_word = False
+    for token in text[start:stop]:
+        has_word |= token > LAST_SYMBOL
+        if stop - start <= SHORT_PASSAGE and _among(negations, token):
+            return False
+    while has_word:
+        if not (_binds(text, start, start - 1, digit_groups) or _binds(text, stop - 1, stop, digit_groups)):
+            return True
+        if start == 0 or text[start - 1] != text[stop - 1]:
+            break
+        start, stop = start - 1, stop - 1
+    return False
+
+
+@lean_kernel
+def _binds(text: np.ndarray, edge: int, neighbour: int, digit_groups: np.ndarray) -> bool:
+    """Whether the token at a passage's edge joins its neighbour in one number or expression."""
+    if not 0 <= neighbour < len(text):
+        return False
+    token = text[edge]
+    for mark in _INFIXES:
+        if token == mark:
+            return True
+    for mark in _PREFIXES:
+        if token == mark and edge < neighbour:
+            return True
+    return _among(digit_groups, text[neighbour]) and (token <= LAST_SYMBOL or _among(digit_groups, token))
+
+
+@lean_kernel
+def _starts_with(text: np.ndarray, opening: np.ndarray) -> bool:
+    at = 0
+    while at < len(opening) and text[at] == opening[at]:
+        at += 1
+    return at == len(opening)
+
+
+@lean_kernel
+def _among(ordered: np.ndarray, token: np.uint64) -> bool:
+    low, high = 0, len(ordered) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if ordered[middle] < token else (low, middle)
+    return ordered[low] == token
