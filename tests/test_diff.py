@@ -36,7 +36,9 @@ def assert_faithful(diff, a, b):
     ("a", "b", "expected"),
     [
         ("Return the minimum value.", "Return the maximum value.", [("minimum", "maximum")]),
-        ("one two\nthree", "  one\ntwo   three\n", []),
+        ("one two\nthree", "one\n  two   three\n", []),
+        ("if x < 5:", "if x > 5:", [("<", ">")]),
+        ("Balance: -500 (pages 3-4)", "Balance: 500 (pages 3-5)", [("-500", "500"), ("4", "5")]),
         ("listen", "silent", [("listen", "silent")]),
         ("", "new", [("", "new")]),
         ("今天北京的天气很好", "今天上海的天气很好", [("北京", "上海")]),
@@ -53,6 +55,38 @@ def test_marks_whole_words(a, b, expected):
 def test_calls_out_replaced_numbers_only():
     diff = diff_texts("Pay 1,200.50 by day 3 of May, 共5个.", "Pay 1,300.50 by day 3 of May 2020, 共6个.")
     assert [pair for s in diff.segments for pair in s.numbers] == [("1,200.50", "1,300.50"), ("5", "6")]
+
+
+def test_a_changed_sign_is_a_replaced_number():
+    assert [s.numbers for s in diff_texts("owes -500", "owes 500").segments] == [(), (("-500", "500"),)]
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "expected"),
+    [
+        ("if x:\n    go()\n    stop()", "if x:\n    go()\nstop()", [("    ", "")]),
+        ("if x:\r\n\tgo()", "if x:\n go()", [("\t", " ")]),
+        ("if x:\n  go()", "if x;\n    go()", [(":\n", ";\n"), ("  ", "    ")]),
+        ("top\n" + "line\n" * 3, "top\n" + " line\n" * 3, [("", " ")] * 3),
+        ("top\n" + "line\n" * 99, "top\n" + " line\n" * 99, [("", " ")]),
+        ("  one two\n  three four", "  one\n  two three\n  four", []),
+    ],
+)
+def test_marks_changed_indentation(a, b, expected):
+    assert [(s.a, s.b) for s in diff_texts(a, b).segments if s.kind == "change"] == expected
+
+
+def test_the_pages_hold_every_difference_once():
+    words = prose(7, 6000).split()
+    edited = [f"EDIT{index}" if index % 20 == 7 else word for index, word in enumerate(words)]
+    a, b, found = " ".join(words), " ".join(edited), []
+    while len(found) < 300:
+        page = diff_texts(a, b, 5000, change=len(found))
+        assert (page.first_change, page.changes) == (len(found), 300)
+        assert_faithful(page, a, b)
+        found += [s.b.strip() for s in page.segments if s.kind == "change"]
+        assert diff_texts(a, b, 5000, change=len(found) - 1) == page
+    assert found == edited[7::20]
 
 
 def test_folds_long_shared_stretches_and_keeps_their_text():
@@ -93,10 +127,10 @@ def test_size_is_bounded(other):
     assert len(json.dumps(asdict(diff))) < 2.5 * DEFAULT_BUDGET
 
 
-pieces = st.lists(st.sampled_from([*"ab 1.\n中้\u200d😀\ud800", "word ", "long text " * 120]), max_size=40)
+pieces = st.lists(st.sampled_from([*"ab 1.-\t\n中้\u200d😀\ud800", "word ", "long text " * 120]), max_size=40)
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)
-@given(pieces.map("".join), pieces.map("".join), st.sampled_from([500, 10**6]))
-def test_segments_tile_both_texts(a, b, budget):
-    assert_faithful(diff_texts(a, b, budget), a, b)
+@given(pieces.map("".join), pieces.map("".join), st.sampled_from([500, 10**6]), st.integers(0, 9))
+def test_segments_tile_both_texts(a, b, budget, change):
+    assert_faithful(diff_texts(a, b, budget, change), a, b)
