@@ -127,7 +127,8 @@ def _find_changes(a: str, b: str) -> list[_Change]:
 
 def _starts(text: str, words: list[str]) -> list[int]:
     """Return the offset of each word, and then the length of the text."""
-    return [*accumulate(map(len, words), initial=0)][:-1] + [len(text)]
+    starts = [0, *accumulate(map(len, words))]
+    return [*starts[:-1], len(text)]
 
 
 def _indents(words: list[str], starts: list[int]) -> dict[int, tuple[int, int]]:

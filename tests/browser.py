@@ -1,6 +1,7 @@
 """Start apps on loopback and drive them in Chromium.
 
-Get the fixtures with `pytest_plugins = ["tests.browser"]`. Tests import it as well, so: PYTEST_DONT_REWRITE
+Get the fixtures with `pytest_plugins = ["tests.browser"]`. Tests also import this module, which would make
+pytest warn that it cannot rewrite the assertions here. This marker stops that: PYTEST_DONT_REWRITE
 """
 
 import os
@@ -59,7 +60,7 @@ class App:
         return found and found[1]
 
     def kill(self):
-        """As `kill -9` does. `start` brings the app back."""
+        """End the process at once, as `kill -9` does. `start` starts it again."""
         self.process.kill()
         self.process.wait()
 
@@ -117,9 +118,12 @@ def new_visitor(chromium):
     """`new_visitor(width=1920, height=1080, dark=True).open(app.url)` gives a Playwright page."""
     visitors = []
 
-    def create(width=1280, height=800, dark=False):
+    def create(width=1280, height=800, dark=False, touch=False):
         viewport = {"width": width, "height": height}
-        context = chromium.new_context(viewport=viewport, color_scheme="dark" if dark else "light")
+        scheme = "dark" if dark else "light"
+        context = chromium.new_context(
+            viewport=viewport, color_scheme=scheme, has_touch=touch, is_mobile=touch
+        )
         visitor = Visitor(context, [], [])
         context.on("request", lambda request: visitor.requests.append(request.url))
         visitors.append(visitor)
@@ -131,7 +135,7 @@ def new_visitor(chromium):
 
 
 def shown_pair(page):
-    """The key of the pair in the labelling card, once there is one."""
+    """Wait for the labelling card to show a pair, and return the pair's key."""
     return page.locator(".labelling .pair").get_attribute("data-key")
 
 

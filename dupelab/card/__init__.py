@@ -1,7 +1,8 @@
-"""The labelling card, and its read-only twin.
+"""The labelling card, and a read-only view of a pair. Both are one Streamlit component.
 
-The browser leads. Each request carries the unsaved events and asks for the pairs that the card lacks; the
-reply acknowledges and delivers. No request depends on an earlier one, so a restarted server just carries on.
+The browser holds the queue and starts every exchange. A request carries the unsaved labels and asks for more
+pairs; the reply acknowledges the labels and delivers the pairs. No request depends on an earlier one, so the
+card carries on after the server restarts.
 """
 
 import hashlib
@@ -10,7 +11,7 @@ import logging
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -21,7 +22,7 @@ from streamlit.components.v2.types import ComponentRenderer
 
 from dedupe_core.errors import DupelabError
 from dupelab.card.model import CardPair, LabelEvent, PastLabel, Verdict
-from dupelab.card.payload import DEEPEST, pair_payload, shorten
+from dupelab.card.payload import MAX_DEPTH, pair_payload, shorten, side_digest
 
 __all__ = [
     "CardPair",
@@ -36,21 +37,33 @@ __all__ = [
 HISTORY_LENGTH = 10
 # Long texts are delivered a few at a time, so that they do not hold up acknowledgements.
 _DELIVERY_SECONDS = 0.3
-# Choosing pairs takes longer than saving, so unless the card lacks this many, it is left to ask again.
+# Choosing pairs is slower than saving. A request that saves gets pairs only if it asks for more than this.
 _RUNNING_LOW = 20
 _OPENING = "dupelab-card-opening"
 
 NextPairs = Callable[[int, frozenset[str]], Sequence[CardPair]]
 
 
+class _Load(BaseModel):
+    """A request for one pair. `depth` and `change` choose the page of its diff."""
+
+    id: str = ""
+    key: str = ""
+    depth: int = Field(0, ge=0, le=MAX_DEPTH)
+    change: int = Field(0, ge=0)
+    digest_a: str = ""
+    """The text that the card shows as A, if it shows the pair already."""
+
+
 class _Request(BaseModel):
     id: str = ""
     events: list[LabelEvent] = []
     held: frozenset[str] = frozenset()
+    """The keys of the pairs that the browser has queued or labelled, and so does not need."""
     want: int = Field(0, ge=0, le=100)
-    load: str | None = None
-    depth: int = Field(0, ge=0, le=DEEPEST)
+    load: _Load | None = None
     opened: str | None = None
+    """The id of the last call of `open_in_card` that the browser has acted on."""
 
 
 @dataclass
@@ -75,16 +88,18 @@ def label_card(
     queue: str = "pool",
     header: Callable[[], None] | None = None,
 ) -> None:
-    """Draw the card, at most once on a page. Labels rerun only the card and its header.
+    """Draw the card, at most once on a page. A label reruns only the card and its header.
 
-    `study`, `reviewer` and `queue` name the place where the browser keeps unsaved events.
-    `next_pairs(n, held)` gives up to n pairs that the reviewer has not labelled, none with a key in `held`.
-    `load_pair(key)` gives any pair, labelled or not.
-    `save(events)` stores events in order, once per id, or raises; the card then sends them again.
-    `history(n)` gives the reviewer's n latest standing labels, newest first.
-    `header()` draws above the card after every save: the place for progress.
+    The browser keeps unsaved labels under `study` and `reviewer`. A new `queue` starts the card afresh.
+    `next_pairs(n, held)` returns up to n pairs for the reviewer to label, none with a key in `held`.
+    `load_pair(key)` returns any pair, labelled or not.
+    `save(events)` stores events in order, once per id. If it raises, the card sends them again. The events
+    can come from any of the reviewer's queues.
+    `history(n)` returns the reviewer's n latest labels that still stand, newest first.
+    `header()` draws above the card after every save, for example to show progress.
     """
-    scope = hashlib.sha256(json.dumps([study, reviewer, queue]).encode()).hexdigest()[:24]
+    owner = _digest(study, reviewer.strip().casefold())
+    scope = _digest(study, reviewer, queue)
     key = f"dupelab-card-{scope}"
     page_run = uuid.uuid4().hex
 
@@ -97,8 +112,7 @@ def label_card(
             reply.history = [{**vars(label), "title": shorten(label.title)} for label in past]
             reply.saved = [event.id for event in request.events]
             if request.load is not None:
-                pair = load_pair(request.load)
-                reply.loaded = {"key": request.load, "pair": pair and pair_payload(pair, request.depth)}
+                reply.loaded = _loaded(load_pair(request.load.key), request.load)
             if request.want > (_RUNNING_LOW if request.events else 0):
                 _deliver(next_pairs(request.want, request.held), request.want, reply)
         except DupelabError as error:
@@ -118,10 +132,9 @@ def label_card(
         opening = st.session_state.get(_OPENING)
         if opening and opening["id"] == request.opened:
             opening = st.session_state[_OPENING] = None
-        above = st.container() if header else None
-        _mount(
-            key, {"scope": scope, "page_run": page_run, "opening": opening, "reply": reply and vars(reply)}
-        )
+        above = st.container(key="dupelab-header") if header else None
+        data = {"owner": owner, "scope": scope, "page_run": page_run, "opening": opening}
+        _mount(key, {**data, "reply": reply and vars(reply)})
         if header and above:
             with above:
                 header()
@@ -130,22 +143,36 @@ def label_card(
 
 
 def open_in_card(key: str) -> None:
-    """Have the next card drawn show this pair, on this page or another. Fit for `on_click`."""
+    """Show this pair in the next card that is drawn, on any page. It can serve as an `on_click` callback."""
     st.session_state[_OPENING] = {"id": uuid.uuid4().hex, "key": key}
 
 
 def show_pair(pair: CardPair, *, key: str = "pair", height: int = 420) -> None:
-    """Draw a pair to read, scores included. `height` caps the texts; `key` tells several on a page apart."""
-    widget = "dupelab-pair-" + hashlib.sha256(json.dumps([key, pair.key]).encode()).hexdigest()[:24]
+    """Draw a pair to read, with its scores.
+
+    `height` is the most pixels that the texts take. Several pairs on one page each need their own `key`.
+    """
+    widget = f"dupelab-pair-{_digest(key, pair.key)}"
 
     @st.fragment
     def draw() -> None:
+        load = _read_request(widget).load or _Load()
         _mount(
-            widget,
-            {"scope": widget, "height": height, "pair": pair_payload(pair, _read_request(widget).depth)},
+            widget, {"scope": widget, "height": height, "pair": pair_payload(pair, load.depth, load.change)}
         )
 
     draw()
+
+
+def _digest(*names: str) -> str:
+    return hashlib.sha256(json.dumps(names).encode()).hexdigest()[:24]
+
+
+def _loaded(pair: CardPair | None, load: _Load) -> dict[str, Any]:
+    # A queue can order the two texts differently from `load_pair`, and they must not change sides.
+    if pair and side_digest(pair.b) == load.digest_a:
+        pair = replace(pair, a=pair.b, b=pair.a)
+    return {"id": load.id, "pair": pair and pair_payload(pair, load.depth, load.change)}
 
 
 def _deliver(pairs: Sequence[CardPair], wanted: int, reply: _Reply) -> None:
@@ -171,5 +198,5 @@ def _component() -> ComponentRenderer:
         return "\n".join((files(__name__) / name).read_text(encoding="utf-8") for name in names)
 
     # A component is a single module, so the scripts are joined rather than imported.
-    scripts = read("pair.js", "outbox.js", "session.js", "card.js")
+    scripts = read("streamlit.js", "pair.js", "outbox.js", "undo.js", "session.js", "card.js")
     return st.components.v2.component("dupelab_card", js=scripts, css=read("card.css"))

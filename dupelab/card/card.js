@@ -16,7 +16,7 @@ const choiceOf = (label) =>
   CHOICES.find(({ verdict, wrong_copy }) => verdict === label.verdict && !wrong_copy === !label.wrong_copy);
 const badge = (label) => el("span", `badge ${label.verdict}`, choiceOf(label)?.name ?? label.verdict);
 
-// The letter typed or, on a layout without Latin letters or plain digits, the key in its place.
+// The letter or digit typed. On a layout without them, it is the one that a US keyboard has in that position.
 function keyOf(event) {
   if (/^[a-z0-9]$/i.test(event.key)) return event.key.toLowerCase();
   return /^(?:Key|Digit)(.)$/.exec(event.code)?.[1].toLowerCase() ?? event.key;
@@ -29,18 +29,19 @@ function isTyping(event) {
 }
 
 class LabelCard {
-  constructor(scope) {
-    this.session = new Session(scope, () => this.paint());
+  constructor(data) {
+    this.session = new Session(data, () => this.paint());
     this.view = null;
     this.drafts = new Map();
     this.build();
     this.listen();
-    // The field in which the name or the queue was just chosen would take the keys.
+    // Otherwise the field in which the reviewer just chose a name or a queue would receive the keys.
     document.activeElement?.blur();
   }
 
   build() {
     this.stage = el("div", "stage");
+    this.banner = el("div");
     this.choices = CHOICES.map((choice) => {
       const name = el("span", "choice-name", el("kbd", "", choice.key), choice.name);
       // The second click of a double click would land on a pair that nobody has read.
@@ -48,13 +49,17 @@ class LabelCard {
       return button(`choice ${choice.verdict}`, press, name, el("small", "", choice.hint));
     });
     this.note = Object.assign(el("input", "note"), { maxLength: 2000, dir: "auto", ariaLabel: "Note" });
-    this.note.placeholder = "Add a note to this label (N)";
-    this.note.oninput = () => this.drafts.set(this.view.pair.key, this.note.value);
+    this.note.placeholder = "Add a note on this pair (N)";
+    this.note.oninput = () => {
+      this.drafts.set(this.view.pair.key, this.note.value);
+      this.paintSaving();
+    };
+    this.note.onblur = () => this.saveNote();
     this.note.onkeydown = (event) => {
       event.stopPropagation(); // Streamlit has one-letter shortcuts, and cannot see that this is a field.
       if (!event.isComposing && (event.key === "Enter" || event.key === "Escape")) this.note.blur();
     };
-    this.undo = button("tool undo", () => this.session.undo(), el("kbd", "", "Z"), "Undo");
+    this.undo = button("tool undo", this.afterNote(() => this.session.undo()), el("kbd", "", "Z"), "Undo");
     this.last = el("div", "last");
     this.saving = Object.assign(el("div", "saving"), { role: "status" });
     this.lines = el("div", "lines");
@@ -69,8 +74,11 @@ class LabelCard {
     const { signal } = listening;
     document.addEventListener("keydown", (event) => this.press(event), { signal });
     addEventListener("storage", (change) => this.session.noticeOtherTab(change, document.hidden), { signal });
+    addEventListener("pagehide", () => this.saveNote(), { signal });
+    this.connection = new Connection(signal);
     addEventListener("beforeunload", (event) => this.warnOfLoss(event), { signal });
-    // Streamlit may run a component's clean-up while it is still mounted, so the card watches for itself.
+    // Streamlit may run a component's clean-up while it is still mounted, so the card checks by itself
+    // whether it has left the page.
     const timer = setInterval(() => {
       if (this.node.isConnected) return this.tick();
       clearInterval(timer);
@@ -79,6 +87,7 @@ class LabelCard {
   }
 
   tick() {
+    this.connection.probe();
     this.fitWindow();
     this.session.changed();
   }
@@ -120,41 +129,80 @@ class LabelCard {
     else actions[key]();
   }
 
-  // The label goes to the pair on the page, whatever the queue or the server has come to since.
+  // The label goes to the pair on the screen, even if the queue has changed since that was drawn.
   label({ verdict, wrong_copy = false }) {
     const pair = this.view?.pair;
     if (!pair || (wrong_copy && !pair.kept)) return;
+    const note = this.noteOf(pair).trim().toWellFormed();
     this.drafts.delete(pair.key);
     this.note.blur();
-    this.session.label(pair, { verdict, wrong_copy, note: this.note.value.trim().toWellFormed() });
+    this.session.label(pair, { verdict, wrong_copy, note });
+  }
+
+  noteOf(pair) {
+    return this.drafts.get(pair.key) ?? (this.session.labelOf(pair) ?? pair).note;
+  }
+
+  // A note on a labelled pair is saved when its field is left. Any other note waits for the pair's label.
+  saveNote() {
+    const pair = this.view?.pair;
+    const label = this.session.labelOf(pair);
+    if (!label || !this.drafts.has(pair.key)) return;
+    const note = this.noteOf(pair).trim().toWellFormed();
+    this.drafts.delete(pair.key);
+    if (note !== label.note) this.session.annotate(pair, note);
+  }
+
+  // The card's buttons take no focus, so one that leaves the pair must end the note itself.
+  afterNote(action) {
+    return () => {
+      this.note.blur();
+      action();
+    };
   }
 
   paint() {
     this.paintPair();
+    this.paintLabel();
     this.paintHistory();
     this.paintSaving();
   }
 
   paintPair() {
     const { current: pair, exhausted, loading } = this.session;
-    const state = pair ?? (exhausted && !loading ? "Nothing is left to label here." : "Loading the next pair…");
+    let message = this.connection.lost ? "More pairs will come when the server answers." : "Loading the next pair…";
+    if (exhausted && !loading) message = "Nothing is left to label here.";
+    const state = pair?.diff ?? message + Boolean(loading);
     if (state === this.painted) return;
     this.painted = state;
     const earlierView = this.view;
-    this.view = pair && new PairView(pair, { hasKeys: true, onMore: () => this.session.showMore() });
-    this.stage.replaceChildren(this.view?.node ?? el("div", "empty", state));
-    if (pair?.verdict) {
-      const keep = button("tool", () => this.session.close(), el("kbd", "", "Esc"), "Leave it");
-      this.stage.prepend(el("div", "earlier", "You labelled this", badge(pair), "A new label replaces it.", keep));
-    }
+    this.view = pair && new PairView(pair, { hasKeys: true, loadDiff: (part) => this.session.loadDiff(part) });
+    const empty = () => el("div", "empty", message, loading && this.closeButton("Back to the queue"));
+    this.stage.replaceChildren(this.banner, this.view?.node ?? empty());
+    this.paintLabel();
     this.view?.scrollToStart(earlierView);
-    this.note.value = pair ? (this.drafts.get(pair.key) ?? pair.note) : "";
+  }
+
+  closeButton(text) {
+    return button("tool", this.afterNote(() => this.session.close()), el("kbd", "", "Esc"), text);
+  }
+
+  // Show the label that the pair has now: in the banner, in the note and on the buttons.
+  paintLabel() {
+    const pair = this.view?.pair;
+    const label = this.session.labelOf(pair);
+    const state = JSON.stringify([pair?.key, pair?.kept, label]);
+    if (state === this.paintedLabel) return;
+    this.paintedLabel = state;
+    const parts = label && ["You labelled this", badge(label), "A new label replaces it.", this.closeButton("Leave it")];
+    this.banner.replaceChildren(...(label ? [el("div", "earlier", ...parts)] : []));
+    this.note.value = pair ? this.noteOf(pair) : "";
     this.note.disabled = !pair;
     if (pair) this.auditing = Boolean(pair.kept);
-    CHOICES.forEach((choice, place) => {
-      const node = this.choices[place];
+    CHOICES.forEach((choice, index) => {
+      const node = this.choices[index];
       node.disabled = !pair;
-      node.ariaPressed = String(Boolean(pair) && choiceOf(pair) === choice);
+      node.ariaPressed = String(Boolean(label) && choiceOf(label) === choice);
       node.hidden = Boolean(choice.wrong_copy) && !this.auditing;
     });
   }
@@ -168,28 +216,38 @@ class LabelCard {
     const line = (label) => {
       const classes = `line${label.unsaved ? " unsaved" : ""}${label.key === open ? " open" : ""}`;
       const parts = [badge(label), el("bdi", "title", label.title), label.note && el("bdi", "noted", label.note)];
-      const node = button(classes, () => this.session.open(label.key), ...parts);
+      const node = button(classes, this.afterNote(() => this.session.open(label.key)), ...parts);
       return titled(node, `${label.title}\n${label.note}`.trim());
     };
     this.lines.replaceChildren(...lines.map(line));
     this.undo.disabled = !lines.length;
-    const pair = lines[0]?.key !== open && this.session.labelled.get(lines[0]?.key);
+    const pair = lines[0]?.key !== open && this.session.cache.get(lines[0]?.key);
     this.last.replaceChildren(...(pair ? [el("span", "name", "Last"), badge(lines[0]), ...scoreList(pair)] : []));
   }
 
   paintSaving() {
-    const { outbox, error, notice } = this.session;
-    const events = outbox.events();
-    const late = events.length > 0 && (error || Date.now() / 1000 - events[0].time > LATE_SECONDS);
-    let [state, text] = events.length ? ["sending", `Saving ${events.length}…`] : ["saved", "✓ All saved"];
-    if (late) {
-      const advice = outbox.durable ? "Kept in this browser, and sent again." : "Keep this tab open.";
-      [state, text] = ["late", `⚠ ${counted(events.length, "label")} not saved yet. ${error ?? ""} ${advice}`];
-    } else if (!events.length && (error || notice)) {
-      [state, text] = ["problem", `⚠ ${error ?? notice}`];
-    }
+    const [state, text] = this.savingStatus();
     this.saving.dataset.state = state;
     if (this.saving.textContent !== text) this.saving.textContent = text;
+  }
+
+  savingStatus() {
+    const { outbox, error, notice } = this.session;
+    const { lost, tokenRefused } = this.connection;
+    const events = outbox.events();
+    let problem = lost ? "The server cannot be reached." : error;
+    if (lost && tokenRefused) problem = "The app has restarted. Open the new link that dupelab printed.";
+    if (events.length && (problem || Date.now() / 1000 - events[0].time > LATE_SECONDS)) {
+      const advice = outbox.durable ? "This browser keeps them and will send them." : "Keep this tab open.";
+      return ["late", `⚠ ${counted(events.length, "label")} not saved yet. ${problem ?? ""} ${advice}`];
+    }
+    if (events.length) return ["sending", `Saving ${events.length}…`];
+    if (problem || notice) return ["problem", `⚠ ${problem ?? notice}`];
+    const pair = this.view?.pair;
+    if (!this.drafts.get(pair?.key) && !(this.drafts.has(pair?.key) && this.session.labelOf(pair))) {
+      return ["saved", "✓ All saved"];
+    }
+    return ["draft", this.session.labelOf(pair) ? "Enter saves the note" : "A label saves the note"];
   }
 }
 
@@ -202,7 +260,7 @@ class ReadingCard {
     if (state === this.painted) return;
     this.painted = state;
     const earlierView = this.view;
-    this.view = new PairView(pair, { hasKeys: false, onMore: () => send({ depth: pair.depth + 1 }) });
+    this.view = new PairView(pair, { hasKeys: false, loadDiff: (part) => send({ load: part }) });
     this.node.replaceChildren(el("div", "stage", this.view.node));
     this.view.scrollToStart(earlierView);
   }
@@ -215,7 +273,7 @@ export default function render({ data, parentElement, setStateValue }) {
   let card = cards.get(parentElement);
   if (card?.scope !== data.scope) {
     card?.node.remove();
-    card = Object.assign(data.pair ? new ReadingCard() : new LabelCard(data.scope), { scope: data.scope });
+    card = Object.assign(data.pair ? new ReadingCard() : new LabelCard(data), { scope: data.scope });
     cards.set(parentElement, card);
     parentElement.append(card.node);
   }

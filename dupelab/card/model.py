@@ -1,4 +1,4 @@
-"""What goes into the card and what comes out of it."""
+"""The pairs and past labels that the card shows, and the events that it sends back."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,37 +11,41 @@ Verdict = Literal["duplicate", "version", "excerpt", "template", "distinct", "un
 
 @dataclass(frozen=True)
 class CardPair:
+    """Two texts to compare. The card calls them A and B."""
+
     key: str
     a: Text
     b: Text
     scores: Mapping[str, float] = field(default_factory=dict)
-    """Shown only once the pair has its verdict."""
+    """Similarities by name. They are hidden until the pair is labelled, so as not to sway the reviewer."""
     kept: Literal["a", "b"] | None = None
-    """The copy that survives a removal. It makes the pair an audit, with a key for "wrong copy kept"."""
+    """In an audit, the side that the run kept. The card then also offers "Wrong copy kept"."""
     drawn: str = ""
-    """How the pair was drawn. It comes back in the pair's events."""
+    """How the pair was sampled. The card sends this back with the pair's label."""
     remark: str = ""
     """A line above the texts, such as the verdicts in a conflict."""
     verdict: Verdict | None = None
-    """The reviewer's standing label, with the next two fields, when an earlier pair is opened."""
+    """With `note` and `wrong_copy`, the label that the reviewer has already given to the pair, if any."""
     note: str = ""
     wrong_copy: bool = False
 
 
 @dataclass(frozen=True)
 class PastLabel:
-    """A line of the card's history."""
+    """One of the reviewer's current labels, as a line of the card's history."""
 
     key: str
     verdict: Verdict
     title: str
     note: str = ""
     wrong_copy: bool = False
+    id: str = ""
+    """The id of the event that gave the label. An undo of the label names it in `LabelEvent.undoes`."""
 
 
 @dataclass(frozen=True)
 class LabelEvent:
-    """One key press. The same event can arrive more than once, always with the same `id`."""
+    """A label, a changed note or an undo. An event can arrive more than once, with the same `id`."""
 
     id: str
     key: str
@@ -52,3 +56,8 @@ class LabelEvent:
     drawn: str = ""
     time: float = 0.0
     """Seconds since the epoch, by the browser's clock."""
+    undoes: str = ""
+    """In an undo, the id of the event that is taken back.
+
+    The other fields then hold the label that that event replaced, or no verdict if the browser knows of none.
+    """

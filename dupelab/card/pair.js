@@ -1,4 +1,4 @@
-// Draws one pair. Every string reaches the page through `append`, that is, as a text node.
+// Draws one pair. Every string reaches the page as a text node, through `append`, so none can be markup.
 
 function el(tag, className, ...children) {
   const node = document.createElement(tag);
@@ -10,7 +10,7 @@ function el(tag, className, ...children) {
 function button(className, onClick, ...children) {
   const node = el("button", className, ...children);
   node.type = "button";
-  // Without focus, a later Space or Enter cannot press it again.
+  // The button takes no focus, so a later Space or Enter cannot press it again.
   node.onmousedown = (event) => event.preventDefault();
   node.onclick = onClick;
   return node;
@@ -21,7 +21,8 @@ const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count =
 const characters = (text = "") => text.length - (text.match(/[\u{10000}-\u{10ffff}]/gu)?.length ?? 0);
 const hasImage = (pair) => pair.a.has_image || pair.b.has_image;
 const scoreList = (pair) => pair.scores.map(([name, value]) => el("span", "score", name, el("b", "", value)));
-// Blank lines are drawn low, so that more of the text fits.
+
+// Blank lines are drawn at reduced height, so that more of the text fits.
 function spaced(text) {
   const parts = text.split(/(?<=\n)((?:\r?\n)+)/);
   const fragment = new DocumentFragment();
@@ -30,13 +31,23 @@ function spaced(text) {
 }
 
 const SIDES = ["a", "b"];
-const MOST_NUMBERS = 6;
+const MAX_NUMBER_CHIPS = 6;
+// The columns are levelled again once one is ahead by about this many characters.
+const MAX_DRIFT = 120;
+const LINE_LENGTH = 40;
 const FIRST_LINE = /^[^\n]*(?:\r?\n)+/;
 const ALL_LINES = /^[^]*\n/;
 
 class PairView {
-  constructor(pair, { hasKeys, onMore }) {
-    Object.assign(this, { pair, hasKeys, onMore, stops: [], folds: [], position: -1, scrolled: 0 });
+  // `loadDiff({ depth, change })` asks for the page of the diff that holds this difference. A greater depth
+  // gives longer pages.
+  constructor(pair, { hasKeys, loadDiff }) {
+    Object.assign(this, { pair, diff: pair.diff, hasKeys, loadDiff, scrolled: 0 });
+    // Differences are numbered through all pages. A fold has the number of the difference that follows it.
+    this.changes = new Map();
+    this.folds = new Map();
+    this.unfolded = new Set();
+    this.position = -1;
     this.texts = el("div", "texts");
     this.texts.tabIndex = 0;
     this.texts.onscroll = () => (this.scrolled = this.texts.scrollTop);
@@ -82,12 +93,12 @@ class PairView {
     );
   }
 
-  // The whole text as a strip, coloured where it differs.
+  // A strip that stands for the whole text, coloured where the text differs.
   overview(side) {
     const colours = { change: "var(--hue)", rest: "var(--quiet)" };
     const total = this.pair[side].length || 1;
     let done = 0;
-    const stops = this.pair.segments.map((segment) => {
+    const stops = this.diff.segments.map((segment) => {
       const start = done;
       done += (100 * (characters(segment[side]) + (segment[`omitted_${side}`] ?? 0))) / total;
       return `${colours[segment.kind] ?? "transparent"} ${start}% ${done}%`;
@@ -106,6 +117,11 @@ class PairView {
     }
   }
 
+  // The number of the next difference to be drawn.
+  get nextChange() {
+    return this.diff.first_change + this.changes.size;
+  }
+
   newRow() {
     const cells = { a: el("div", "cell a"), b: el("div", "cell b") };
     this.texts.append(el("div", "row", cells.a, cells.b));
@@ -115,15 +131,18 @@ class PairView {
   // Rows break where shared text starts a line on both sides, which keeps the two columns level.
   addSegments() {
     let cells = null;
-    for (const raw of this.pair.segments) {
+    for (const raw of this.diff.segments) {
       const segment = { a: "", b: "", numbers: [], ...raw };
       if (segment.kind === "fold" || segment.kind === "rest") {
-        this.addFold(segment);
+        if (segment.kind === "fold") this.addFold(segment);
+        else this.addRest();
         cells = null;
         continue;
       }
       cells ??= this.newRow();
       if (segment.kind === "change") {
+        const extent = ({ textContent }) => textContent.length + LINE_LENGTH * textContent.split("\n").length;
+        if (Math.abs(extent(cells.a) - extent(cells.b)) > MAX_DRIFT) cells = this.newRow();
         this.addChange(segment, cells);
         continue;
       }
@@ -141,54 +160,70 @@ class PairView {
   }
 
   addChange(segment, cells) {
-    const marks = SIDES.map((side) => {
-      const words = segment[side].trimEnd();
-      const mark = el("mark", words ? (segment.numbers.length ? "number" : "") : "gap", spaced(words));
-      cells[side].append(mark, spaced(segment[side].slice(words.length)), this.omission(segment, side));
-      return mark;
-    });
-    this.stops.push({ marks, numbers: segment.numbers });
+    const text = segment.a + segment.b;
+    const isIndent = !text.trim();
+    // A changed number or symbol is small and easily missed, so it is drawn more strongly.
+    const isSmall = segment.numbers.length > 0 || (text.length < 12 && !/\p{L}/u.test(text));
+    const style = isIndent ? "indent" : isSmall ? "strong" : "";
+    const change = { marks: [], numbers: segment.numbers };
+    this.changes.set(this.nextChange, change);
+    for (const side of SIDES) {
+      const marked = isIndent ? segment[side] : segment[side].trimEnd();
+      const mark = el("mark", marked ? style : "gap", spaced(marked));
+      change.marks.push(isIndent ? titled(mark, "The indentation differs") : mark);
+      cells[side].append(mark, spaced(segment[side].slice(marked.length)), this.omission(segment, side));
+    }
   }
 
   addFold(segment) {
-    if (segment.kind === "rest") {
-      const unseen = this.pair.changes - this.stops.length;
-      this.texts.append(this.more("fold", `The texts go on, with ${counted(unseen, "more difference")}`));
-      return;
-    }
+    const number = this.nextChange;
     const length = characters(segment.a) + (segment.omitted_a ?? 0);
+    const cell = (side) => el("div", `cell ${side}`, spaced(segment[side]), this.omission(segment, side));
+    const row = el("div", "row", ...SIDES.map(cell));
     const unfold = () => {
-      const cell = (side) => el("div", `cell ${side}`, spaced(segment[side]), this.omission(segment, side));
-      bar.replaceWith(el("div", "row", ...SIDES.map(cell)));
+      this.unfolded.add(number);
+      bar.replaceWith(row);
     };
     const bar = button("fold", unfold, `↕ ${counted(length, "character")} the same`);
-    this.folds.push(unfold);
+    this.folds.set(number, unfold);
     this.texts.append(bar);
   }
 
-  omission(segment, side) {
-    const omitted = segment[`omitted_${side}`];
-    return omitted ? this.more("omitted", `… ${counted(omitted, "more character")}`) : "";
+  // A bar that stands for the pages before or after this one.
+  addRest() {
+    const { first_change, changes, depth, deepest } = this.diff;
+    const [target, text] = this.changes.size
+      ? [this.nextChange, `The texts go on, with ${counted(changes - this.nextChange, "more difference")}`]
+      : [first_change - 1, `The texts start earlier, with ${counted(first_change, "more difference")}`];
+    this.texts.append(button("fold", () => this.goTo(target, deepest ? depth : depth + 1), `${text} · show more`));
   }
 
-  more(className, text) {
-    const { deepest } = this.pair;
-    const node = button(className, this.onMore, text, deepest ? "" : " · show more");
+  // A button that stands for the end of a stretch that was cut short.
+  omission(segment, side) {
+    const omitted = segment[`omitted_${side}`];
+    if (!omitted) return "";
+    const { first_change, depth, deepest } = this.diff;
+    const change = Math.max(this.nextChange - 1, first_change);
+    const load = () => {
+      this.anchor = { change, offset: this.topOf(change) - this.texts.scrollTop };
+      this.loadDiff({ depth: depth + 1, change });
+    };
+    const node = button("omitted", load, `… ${counted(omitted, "more character")}`, deepest ? "" : " · show more");
     return Object.assign(node, { disabled: deepest });
   }
 
   summary() {
     const numbers = new Map();
-    this.stops.forEach((stop, position) => {
-      for (const [old, now] of stop.numbers) {
+    for (const [position, change] of this.changes) {
+      for (const [old, now] of change.numbers) {
         if (!numbers.has(`${old}→${now}`)) numbers.set(`${old}→${now}`, { old, now, position });
       }
-    });
+    }
     const chip = ({ old, now, position }) =>
       button("chip", () => this.goTo(position), el("bdi", "a", old), " → ", el("bdi", "b", now));
     const tool = (text, key, action) => button("tool", action, this.hasKeys && el("kbd", "", key), text);
-    const { changes, identical } = this.pair;
-    const soFar = this.stops.length < changes ? " so far" : "";
+    const { changes, identical } = this.diff;
+    const where = this.changes.size < changes ? " in this part" : "";
     const sameness = identical ? "Identical texts" : "Only spacing differs";
     this.counter = el("span", "counter", changes ? counted(changes, "difference") : sameness);
     return el(
@@ -198,39 +233,54 @@ class PairView {
       el(
         "span",
         "numbers",
-        numbers.size > 0 && el("span", "name", `${counted(numbers.size, "number")} changed${soFar}`),
-        ...[...numbers.values()].slice(0, MOST_NUMBERS).map(chip),
+        numbers.size > 0 && el("span", "name", `${counted(numbers.size, "number")} changed${where}`),
+        ...[...numbers.values()].slice(0, MAX_NUMBER_CHIPS).map(chip),
       ),
       ...(this.hasKeys ? [] : scoreList(this.pair)),
-      this.folds.length > 0 && tool("Unfold", "F", () => this.unfoldAll()),
+      this.folds.size > 0 && tool("Unfold", "F", () => this.unfoldAll()),
       changes > 0 && tool("Previous", "K", () => this.jump(-1)),
       changes > 0 && tool("Next", "J", () => this.jump(1)),
     );
   }
 
-  // Call once the view is on the page.
+  // Call this once the view is on the page. A further part of the same pair takes over the reader's place.
   scrollToStart(earlierView) {
-    const first = this.stops[0]?.marks[0].offsetTop ?? 0;
-    const { clientHeight } = this.texts;
-    if (earlierView?.pair.key === this.pair.key) this.texts.scrollTop = earlierView.scrolled;
-    else if (first > clientHeight - 40 && !hasImage(this.pair)) this.texts.scrollTop = first - clientHeight / 2;
+    if (earlierView?.pair.key !== this.pair.key) {
+      const first = this.topOf(this.diff.first_change);
+      const { clientHeight } = this.texts;
+      if (first > clientHeight - 40 && !hasImage(this.pair)) this.texts.scrollTop = first - clientHeight / 2;
+      return;
+    }
+    const { unfolded, position, anchor, scrolled } = earlierView;
+    for (const number of unfolded) this.folds.get(number)?.();
+    if (position >= 0 && (!anchor || this.changes.has(position))) this.goTo(position);
+    if (anchor) this.texts.scrollTop = this.topOf(anchor.change) - anchor.offset;
+    else if (position < 0) this.texts.scrollTop = scrolled;
+  }
+
+  topOf(change) {
+    const marks = this.changes.get(change)?.marks;
+    return marks ? Math.min(...marks.map((mark) => mark.offsetTop)) : 0;
   }
 
   unfoldAll() {
-    for (const unfold of this.folds) unfold();
+    for (const unfold of this.folds.values()) unfold();
   }
 
   jump(step) {
-    const count = this.stops.length;
+    const count = this.diff.changes;
     if (count) this.goTo(this.position < 0 && step < 0 ? count - 1 : (this.position + step + count) % count);
   }
 
-  goTo(position) {
-    for (const mark of this.stops[this.position]?.marks ?? []) mark.classList.remove("current");
-    this.position = position;
-    const { marks } = this.stops[position];
-    for (const mark of marks) mark.classList.add("current");
-    this.texts.scrollTop = Math.min(...marks.map((mark) => mark.offsetTop)) - this.texts.clientHeight / 3;
-    this.counter.textContent = `Difference ${position + 1} of ${this.pair.changes.toLocaleString("en")}`;
+  // Show a difference. If it is on another page, ask for that page; the next view then comes here again.
+  goTo(position, depth = this.diff.depth) {
+    for (const mark of this.changes.get(this.position)?.marks ?? []) mark.classList.remove("current");
+    Object.assign(this, { position, anchor: null });
+    const place = `${(position + 1).toLocaleString("en")} of ${this.diff.changes.toLocaleString("en")}`;
+    const change = this.changes.get(position);
+    this.counter.textContent = change ? `Difference ${place}` : `Loading ${place}…`;
+    if (!change) return this.loadDiff({ depth, change: position });
+    for (const mark of change.marks) mark.classList.add("current");
+    this.texts.scrollTop = this.topOf(position) - this.texts.clientHeight / 3;
   }
 }

@@ -1,22 +1,26 @@
-// The reviewer's queue and history, and the exchange with the server. It knows nothing of the page.
+// The reviewer's queue and history, and the requests to the server. Nothing here touches the page.
 
 const QUEUE_FULL = 32;
 const QUEUE_LOW = 24;
-const MOST_EVENTS = 200;
+const MAX_EVENTS_PER_REQUEST = 200;
 const HISTORY_LENGTH = 10;
+const MAX_CACHED_PAIRS = 50;
 const RESEND_MS = 2000;
 
 const titleOf = (pair) => `${pair.a.id} · ${pair.b.id}`;
+const labelIn = ({ verdict, note, wrong_copy }) => ({ verdict, note, wrong_copy });
 
 class Session {
-  constructor(scope, onChange) {
-    this.outbox = new Outbox(scope);
+  constructor({ owner, scope }, onChange) {
+    this.outbox = Outbox.of(owner);
+    this.outbox.include(scope);
+    this.undoStack = new UndoStack(owner, this.outbox);
     this.onChange = onChange;
     this.name = randomId();
     this.requests = 0;
-    this.queue = []; // The first pair is the one to show, unless `loading` names another.
-    this.labelled = new Map(); // Recent pairs, for an instant undo.
-    this.loading = null;
+    this.queue = []; // The first pair is shown, unless another is being loaded.
+    this.cache = new Map(); // The pairs labelled lately, so that they reopen at once, and offline.
+    this.loading = null; // The pair, or the further part of a pair's diff, that the server was asked for.
     this.savedHistory = [];
     this.sentAt = null;
     this.exhausted = false;
@@ -25,9 +29,10 @@ class Session {
   }
 
   get current() {
-    return this.loading && !this.loading.depth ? null : (this.queue[0] ?? null);
+    return this.loading && !this.loading.diffOnly ? null : (this.queue[0] ?? null);
   }
 
+  // The reviewer's latest labels, newest first, the unsent ones included.
   history() {
     let lines = this.savedHistory;
     for (const event of this.outbox.events()) {
@@ -37,57 +42,85 @@ class Session {
     return lines.slice(0, HISTORY_LENGTH);
   }
 
+  // The label that a reopened pair has now, or null. A pair fresh from the queue is shown without one.
+  labelOf(pair) {
+    if (!pair?.reopened && !pair?.verdict) return null;
+    const latest = [pair, ...this.savedHistory, ...this.outbox.events()].findLast(({ key }) => key === pair.key);
+    return latest.verdict ? labelIn(latest) : null;
+  }
+
   label(pair, label) {
-    this.outbox.add({ key: pair.key, drawn: pair.drawn, title: titleOf(pair), ...label });
-    this.labelled.delete(pair.key);
-    this.labelled.set(pair.key, { ...pair, ...label });
-    if (this.labelled.size > 5 * HISTORY_LENGTH) this.labelled.delete(this.labelled.keys().next().value);
+    this.record(pair, label, pair.drawn);
     this.queue = this.queue.filter(({ key }) => key !== pair.key);
     this.loading = this.notice = null;
     this.changed();
   }
 
-  undo() {
-    const [last] = this.history();
-    if (!last) return;
-    const pair = this.labelled.get(last.key);
-    this.outbox.add({ key: last.key, drawn: pair?.drawn ?? "", verdict: null });
-    if (pair) this.labelled.set(pair.key, { ...pair, verdict: null, wrong_copy: false });
-    this.open(last.key);
+  // Change only the note of a labelled pair. The event says nothing of how the pair was drawn, so it cannot
+  // settle a conflict.
+  annotate(pair, note) {
+    this.record(pair, { ...this.labelOf(pair), note }, "");
+    this.changed();
   }
 
-  open(key, { afresh = false } = {}) {
-    const pair = !afresh && this.labelled.get(key);
+  record(pair, label, drawn) {
+    const { key, remark } = pair;
+    const before = this.labelOf(pair);
+    const event = this.outbox.add({ key, drawn, title: titleOf(pair), ...label });
+    this.undoStack.push({ key, event: event.id, verdict: label.verdict, before, drawn: pair.drawn, remark });
+    this.cache.delete(key);
+    this.cache.set(key, Object.assign(pair, label));
+    if (this.cache.size > MAX_CACHED_PAIRS) this.cache.delete(this.cache.keys().next().value);
+  }
+
+  // Take back the latest action: send the label that it replaced again, or withdraw a first label.
+  undo() {
+    const lines = this.history();
+    if (!lines.length) return;
+    const { key, event, before, drawn = "", remark = "" } = this.undoStack.pop(lines);
+    const label = before ?? { verdict: null, wrong_copy: false };
+    const { title } = lines.find((line) => line.key === key);
+    this.outbox.add({ key, title, undoes: event, drawn: before ? "" : drawn, ...label });
+    Object.assign(this.cache.get(key) ?? {}, label);
+    this.exhausted = false;
+    this.open(key, { keep: { drawn, remark } });
+  }
+
+  // `keep` holds what only the queue knew of the pair, which the server cannot load again.
+  open(key, { afresh = false, keep = {} } = {}) {
+    const pair = !afresh && this.cache.get(key);
     if (pair) this.putFirst(pair);
-    this.loading = pair ? null : { key, depth: 0 };
+    this.loading = pair ? null : { id: randomId(), key, keep };
     this.notice = null;
     this.changed();
   }
 
-  // Leaves an earlier label as it is.
+  // Go back to the queue, and leave the reopened pair's label as it is.
   close() {
-    if (!this.current?.verdict) return;
-    this.queue.shift();
+    if (this.labelOf(this.current)) this.queue.shift();
     this.loading = null;
     this.changed();
   }
 
-  // What another tab has labelled leaves this queue, unless the reviewer may be reading it here.
-  noticeOtherTab(change, isHidden) {
-    const event = this.outbox.eventIn(change);
-    if (!event) return;
-    this.labelled.delete(event.key);
-    if (event.verdict) this.queue = this.queue.filter(({ key }, at) => key !== event.key || !(at || isHidden));
-    this.mustAsk = true;
-  }
-
-  showMore() {
-    this.loading = { key: this.current.key, depth: this.current.depth + 1 };
+  loadDiff({ depth, change }) {
+    const { key, a } = this.current;
+    this.loading = { id: randomId(), key, depth, change, digest_a: a.digest, diffOnly: true };
     this.changed();
   }
 
   putFirst(pair) {
-    this.queue = [pair, ...this.queue.filter(({ key, verdict }, at) => key !== pair.key && (at || !verdict))];
+    const rest = this.queue.slice(this.labelOf(this.queue[0]) ? 1 : 0);
+    this.queue = [Object.assign(pair, { reopened: true }), ...rest.filter(({ key }) => key !== pair.key)];
+  }
+
+  // A pair that another tab has labelled leaves this queue, unless the reviewer may be reading it here.
+  noticeOtherTab({ key: storageKey, newValue }, isHidden) {
+    if (!this.outbox.owns(storageKey)) return;
+    this.mustAsk = true;
+    const event = JSON.parse(newValue);
+    if (!event) return;
+    this.cache.delete(event.key);
+    if (event.verdict) this.queue = this.queue.filter(({ key }, at) => key !== event.key || !(at || isHidden));
   }
 
   receive({ reply, opening, page_run }) {
@@ -106,20 +139,24 @@ class Session {
   accept(reply) {
     this.replyId = reply.id;
     this.error = reply.error;
-    // After a failure, the next attempt waits as long as for a lost request.
+    // After a failure, the next attempt waits as long as it would for a lost request.
     this.sentAt = reply.error ? performance.now() : null;
-    const known = new Set(this.heldKeys());
+    const held = new Set(this.heldKeys());
     this.outbox.acknowledge(reply.saved);
     this.savedHistory = reply.history ?? this.savedHistory;
-    const fresh = reply.pairs.filter(({ key }) => !known.has(key));
-    this.queue.push(...fresh);
+    this.queue.push(...reply.pairs.filter(({ key }) => !held.has(key)));
     if (reply.exhausted !== null) this.exhausted = reply.exhausted;
-    const { key, pair } = reply.loaded ?? {};
-    if (this.loading && key === this.loading.key) {
-      this.loading = null;
-      if (pair) this.putFirst(pair);
-      else this.notice = "That pair is no longer in the study.";
-    }
+    if (this.loading && reply.loaded?.id === this.loading.id) this.acceptLoaded(reply.loaded.pair);
+  }
+
+  // A pair that is in the queue keeps what the queue gave it: how it was drawn, its remark and its sides.
+  acceptLoaded(pair) {
+    const { key, diffOnly, keep } = this.loading;
+    const queued = this.queue.find((other) => other.key === key);
+    this.loading = null;
+    if (!pair) this.notice = "That pair is no longer in the study.";
+    else if (!diffOnly) this.putFirst(queued ? Object.assign(queued, labelIn(pair)) : { ...pair, ...keep });
+    else if (queued) queued.diff = pair.diff;
   }
 
   heldKeys() {
@@ -131,9 +168,10 @@ class Session {
     this.sync();
   }
 
+  // Send a request if there is something to send or to ask for, and none is awaiting its reply.
   sync() {
     if (this.sentAt !== null && performance.now() - this.sentAt < RESEND_MS) return;
-    const events = this.outbox.events().slice(0, MOST_EVENTS);
+    const events = this.outbox.events().slice(0, MAX_EVENTS_PER_REQUEST);
     const want = this.queue.length < QUEUE_LOW ? QUEUE_FULL - this.queue.length : 0;
     if (!events.length && !this.loading && !this.mustAsk && !this.error && (!want || this.exhausted)) return;
     this.mustAsk = false;
@@ -143,8 +181,7 @@ class Session {
       events,
       want,
       held: this.heldKeys(),
-      load: this.loading?.key ?? null,
-      depth: this.loading?.depth ?? 0,
+      load: this.loading,
       opened: this.opened ?? null,
     });
   }

@@ -1,8 +1,14 @@
-"""The card over `pairs.json`, saving to `events.jsonl`. A file named `broken` makes saving fail."""
+"""An app that shows the card over `pairs.json`, and saves to `events.jsonl`.
+
+Saving fails while a file named `broken` exists, and waits while one named `slow` does. A second argument
+shares the app on that address, behind a new token.
+"""
 
 import json
 import sys
 import threading
+import time
+from dataclasses import replace
 from pathlib import Path
 
 import streamlit as st
@@ -34,7 +40,7 @@ def events():
 def standing(reviewer):
     labels = {}
     for event in events():
-        if event["reviewer"] == reviewer:
+        if event["reviewer"].casefold() == reviewer.casefold():
             labels.pop(event["key"], None)
             if event["verdict"]:
                 labels[event["key"]] = {name: event[name] for name in ("verdict", "note", "wrong_copy")}
@@ -50,6 +56,8 @@ def main():
         return
 
     def save(batch):
+        while Path("slow").exists():
+            time.sleep(0.05)
         if Path("broken").exists():
             raise DupelabError("The disk is full.")
         with LOCK, EVENTS.open("a") as log:
@@ -62,7 +70,11 @@ def main():
         return [pair for key, pair in PAIRS.items() if key not in taken][:count]
 
     def load_pair(key):
-        return CardPair(**vars(PAIRS[key]) | standing(reviewer).get(key, {})) if key in PAIRS else None
+        """As in a study, a loaded pair knows nothing of its queue, and its texts can change sides."""
+        if pair := PAIRS.get(key):
+            first, second = sorted([pair.a, pair.b], key=lambda side: side.text)
+            return replace(pair, a=first, b=second, drawn="", remark="", **standing(reviewer).get(key, {}))
+        return None
 
     def history(count):
         latest = reversed(standing(reviewer).items())
@@ -71,6 +83,7 @@ def main():
     label_card(
         study="study",
         reviewer=reviewer,
+        queue=st.query_params.get("queue", "pool"),
         next_pairs=next_pairs,
         load_pair=load_pair,
         save=save,
@@ -83,4 +96,5 @@ def main():
 
 
 EVENTS.touch()
-serve(Path("study.duckdb"), port=int(sys.argv[1]), open_browser=False, main=main)
+host = sys.argv[2] if len(sys.argv) > 2 else None
+serve(Path("study.duckdb"), port=int(sys.argv[1]), host=host, open_browser=False, main=main)
