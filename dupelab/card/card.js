@@ -196,7 +196,8 @@ class LabelCard {
     this.paintedLabel = state;
     const parts = label && ["You labelled this", badge(label), "A new label replaces it.", this.closeButton("Leave it")];
     this.banner.replaceChildren(...(label ? [el("div", "earlier", ...parts)] : []));
-    this.note.value = pair ? this.noteOf(pair) : "";
+    const note = pair ? this.noteOf(pair) : "";
+    if (note !== this.note.value.trim()) this.note.value = note;
     this.note.disabled = !pair;
     if (pair) this.auditing = Boolean(pair.kept);
     CHOICES.forEach((choice, index) => {

@@ -7,6 +7,9 @@ const noFading = new CSSStyleSheet();
 noFading.replaceSync(`[class*="st-key-dupelab-"], .st-key-dupelab-header [data-stale] { opacity: 1 !important; }`);
 document.adoptedStyleSheets.push(noFading);
 
+const connectionDialog = () =>
+  [...document.querySelectorAll("[role=dialog]")].find(({ textContent }) => textContent.includes("Connection error"));
+
 // Watches the connection to the server until `signal` aborts.
 class Connection {
   constructor(signal) {
@@ -15,6 +18,10 @@ class Connection {
     const observer = new MutationObserver(() => this.dismissDialog());
     observer.observe(document.body, { childList: true, subtree: true });
     signal.addEventListener("abort", () => observer.disconnect());
+    const rememberFocus = (event) => {
+      if (connectionDialog()?.contains(event.relatedTarget)) this.interrupted ??= event.composedPath()[0];
+    };
+    document.addEventListener("focusout", rememberFocus, { signal });
   }
 
   get lost() {
@@ -23,11 +30,12 @@ class Connection {
   }
 
   // Streamlit's modal dialog would take the keyboard. The card works offline, and reports the cut itself.
+  // The focus must go back too, or the rest of a note would be typed as labels.
   dismissDialog() {
-    if (!this.lost) return;
-    for (const dialog of document.querySelectorAll("[role=dialog]")) {
-      if (dialog.textContent.includes("Connection error")) dialog.querySelector("[aria-label=Close]")?.click();
-    }
+    const dialog = this.lost && connectionDialog();
+    if (dialog) return dialog.querySelector("[aria-label=Close]")?.click();
+    this.interrupted?.focus();
+    this.interrupted = null;
   }
 
   // A server that restarted with a new token looks like a network cut to Streamlit, but it answers 401.
