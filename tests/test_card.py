@@ -1,5 +1,6 @@
 """The labelling card in a real browser, over tests/apps/card_app.py."""
 
+import hashlib
 import io
 import json
 
@@ -270,6 +271,15 @@ def test_any_card_sends_the_labels_of_every_queue(serve_pairs, new_visitor, save
     (tmp_path / "broken").unlink()
     wait_until_saved(page)
     assert saved() == expected
+
+
+def test_labels_that_version_0_2_left_in_the_browser_are_sent(serve_pairs, new_visitor, saved):
+    page = new_visitor().open(serve_pairs(numbered()).url)
+    scope = hashlib.sha256(b'["study", "first", "pool"]').hexdigest()[:24]
+    event = {"id": "e", "time": 1, "key": "p9", "title": "p9", "verdict": "version", "note": ""}
+    page.evaluate("entry => localStorage.setItem(...entry)", [f"dupelab:{scope}:e", json.dumps(event)])
+    assert wait_until(saved) == [("p9", "version")]
+    wait_until_saved(page)
 
 
 def test_a_cut_leaves_the_keyboard_and_a_new_token_is_explained(serve_pairs, new_visitor, saved):

@@ -239,16 +239,15 @@ class LabelCard {
     let problem = lost ? "The server cannot be reached." : error;
     if (lost && tokenRefused) problem = "The app has restarted. Open the new link that dupelab printed.";
     if (events.length && (problem || Date.now() / 1000 - events[0].time > LATE_SECONDS)) {
-      const advice = outbox.durable ? "This browser keeps them and will send them." : "Keep this tab open.";
+      const advice = outbox.durable ? "Unsent labels are kept in this browser." : "Keep this tab open.";
       return ["late", `⚠ ${counted(events.length, "label")} not saved yet. ${problem ?? ""} ${advice}`];
     }
     if (events.length) return ["sending", `Saving ${events.length}…`];
     if (problem || notice) return ["problem", `⚠ ${problem ?? notice}`];
     const pair = this.view?.pair;
-    if (!this.drafts.get(pair?.key) && !(this.drafts.has(pair?.key) && this.session.labelOf(pair))) {
-      return ["saved", "✓ All saved"];
-    }
-    return ["draft", this.session.labelOf(pair) ? "Enter saves the note" : "A label saves the note"];
+    const draft = this.drafts.get(pair?.key);
+    if (draft !== undefined && this.session.labelOf(pair)) return ["draft", "Enter saves the note"];
+    return draft ? ["draft", "A label saves the note"] : ["saved", "✓ All saved"];
   }
 }
 
