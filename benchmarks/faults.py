@@ -23,6 +23,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from dedupe_core.config import Config, parse
+from dedupe_core.ownership import MANIFEST
 from dedupe_core.record import Record
 from dupelab.cli import app
 from labels.files import file_content, import_labels, pair_rows
@@ -135,7 +136,7 @@ class Site:
             _in_process(self.arguments(command))
             if self.state(command) != clean.state:
                 raise Broken("running it again gave another result")
-            if litter := [path.name for path in self.place.rglob(".*")]:
+            if litter := [path.name for path in self.place.rglob(".*") if path.name != MANIFEST]:
                 raise Broken(f"running it again left {litter}")
         return code != 0
 

@@ -5,14 +5,16 @@ import pyarrow as pa
 import xxhash
 from upath import UPath
 
-from dedupe_core import storage
+from dedupe_core import remote, storage
 from dedupe_core.errors import DupelabError
 from dedupe_core.formats.base import InputFile
 from dedupe_core.ragged import batches
+from dedupe_core.urls import is_web
 from dedupe_core.workshop import Workshop
 
 _SPAN = 256 << 20
 _BLOCK = 1 << 20
+_WEB_STAMP = ("size", "ETag", "Last-Modified")
 
 
 def fingerprints(workshop: Workshop, files: list[InputFile], step: str = "fingerprinting") -> list[str]:
@@ -45,7 +47,12 @@ def require_unchanged(
 
 def _stamp(path: UPath) -> int:
     if not storage.is_local(path):
-        return path.fs.checksum(path.path)
+        with remote.reaching(path):
+            if not is_web(path):
+                return path.fs.checksum(path.path)
+            # fsspec's checksum covers the URL that it was redirected to, which may be signed anew each time.
+            info = path.fs.info(path.path)
+        return xxhash.xxh3_64_intdigest(repr([info.get(key) for key in _WEB_STAMP]).encode())
     status = path.stat()
     return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
 

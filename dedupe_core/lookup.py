@@ -1,17 +1,64 @@
-"""Reading the texts that a record names back from the input."""
+"""Finding a record's input again, and reading the texts that it names."""
 
+import os
+from contextlib import suppress
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedupe_core import storage
+from dedupe_core import remote, storage
 from dedupe_core.apply import recorded_files
 from dedupe_core.corpus import ingest
+from dedupe_core.errors import DupelabError
 from dedupe_core.fingerprints import fingerprints, require_unchanged
+from dedupe_core.formats.base import InputFile
+from dedupe_core.formats.listing import identity, list_files
 from dedupe_core.record import Record
 from dedupe_core.workshop import Progress, Resources, no_progress, open_workshop
+
+
+def reachable_files(record: Record, role: str = "inputs") -> list[InputFile]:
+    """The files that a record was made from, or else the reason why one of them cannot be read."""
+    for entry in record.summary[role]:
+        if storage.is_local(path := storage.locate(entry["path"])):
+            continue
+        try:
+            with remote.reaching(path):
+                size = path.fs.size(path.path)  # unlike `is_file`, it does not hide a refusal
+        except DupelabError:
+            if not entry.get("redacted"):
+                raise
+            size = None
+        if entry.get("redacted") and size != entry["bytes"]:
+            raise DupelabError(
+                f"{path} cannot be read without its query string or password, which a record never stores. "
+                "Give the whole URL to `dupelab run`, which finds and applies at once, or download the file "
+                "and run on the copy."
+            )
+    return recorded_files(record, role)
+
+
+def added_files(record: Record, files: list[InputFile]) -> tuple[str, ...]:
+    """What the folders and globs that were given to `find` hold now, besides its `files` and references."""
+    known = {identity(file.path) for file in files}
+    with suppress(DupelabError):  # applying needs no reference
+        known |= {identity(file.path) for file in recorded_files(record, "references")}
+    # The input may have moved, together with the record.
+    moved = str(files[0].path) != record.summary["inputs"][0]["path"]
+    added: list[str] = []
+    for place in record.summary.get("places", ()):
+        if moved and storage.is_local(storage.locate(place)):
+            route = os.path.relpath(place, record.summary["folder"])
+            place = os.path.normpath(record.folder / route)
+        try:
+            listed = list_files([place], exclude=record.folder)
+        except DupelabError as error:  # a new file may be one that cannot be read
+            added.append(str(error))
+        else:
+            added += [str(file.path) for file in listed if identity(file.path) not in known]
+    return tuple(dict.fromkeys(added))
 
 
 def look_up(record: Record, places: pa.Table, progress: Progress = no_progress) -> pa.Table:
@@ -30,7 +77,7 @@ def look_up(record: Record, places: pa.Table, progress: Progress = no_progress) 
                 continue
             names = places["file"].take(own)
             wanted = set(names.to_pylist())
-            files = [file for file in recorded_files(record, role) if file.name in wanted]
+            files = [file for file in reachable_files(record, role) if file.name in wanted]
             found = [entry["fingerprint"] for entry in record.summary[role] if entry["name"] in wanted]
             require_unchanged(
                 files, found, fingerprints(workshop, files, f"checking-{role}"), "`find` read it"

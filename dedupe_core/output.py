@@ -1,21 +1,32 @@
 """The output folder. Results are drafted in a hidden folder in it, where an interrupted run resumes."""
 
 import errno
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
+import numpy as np
+import pyarrow as pa
 import xxhash
 from filelock import FileLock, Timeout
 from upath import UPath
 
-from dedupe_core import storage
-from dedupe_core.errors import DupelabError
+from dedupe_core import ownership, remote, storage
+from dedupe_core.errors import DupelabError, OutsideError
+from dedupe_core.ragged import batches
+from dedupe_core.threads import in_threads
+from dedupe_core.urls import redact_message
+from dedupe_core.workshop import Workshop
 
 _WORK, _TRASH, _LOCK = ".dupelab-work", ".dupelab-trash", ".dupelab-lock"
 _PUBLISHING = "publishing"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_CLIENT_LIBRARIES = ("aiobotocore", "aiohttp", "azure", "botocore", "fsspec", "gcsfs", "google")
+_TASK_BYTES = 32 << 20
+_REQUESTS = 16
+_INCOMPLETE_NOTE = b"dupelab was stopped while it filled this folder. Run the same command again.\n"
 
 
 @dataclass(frozen=True)
@@ -28,17 +39,24 @@ class Draft:
     def results(self) -> UPath:
         return self.folder / "results"
 
-    def publish(self, names: Sequence[str]) -> None:
-        """Replace these results. The last marks a finished run, so it goes first and comes last."""
+    def publish(self, workshop: Workshop, earlier: ownership.Replacement) -> None:
+        """Replace the `earlier` results. The last marks a finished run, so it goes first and comes last."""
         if self.resumed:
             storage.remove_partial_files(self.results)
+        checksums = _checksums(workshop, self.results, earlier.names)
+        try:
+            earlier.require_allowed()  # once more, since the run may have taken hours
+        except DupelabError as error:
+            raise OutsideError(str(error)) from error
+        workshop.forget("writing")
         displaced = self.folder / "displaced"
         storage.remove_tree(displaced)
         storage.write_bytes(self.folder / _PUBLISHING, b"")
-        for name in reversed(names):
-            _move(self.out / name, displaced / name)
-        for name in names:
-            _move(self.results / name, self.out / name)
+        with earlier.recording(checksums, self.folder):
+            for name in reversed(earlier.names):
+                _withdraw(self.out / name, displaced / name)
+            for name in earlier.names:
+                _move(self.results / name, self.out / name)
 
 
 @contextmanager
@@ -47,27 +65,37 @@ def drafting(out: UPath, identity: str, admit: Callable[[], None] = lambda: None
 
     `admit` may refuse the run, once no other process can write to the folder.
     """
-    if out.is_file():
-        raise DupelabError(f"{out} is a file; the output needs a folder.")
     folder = out / _WORK / xxhash.xxh3_64_hexdigest(identity.encode())
-    made = not out.exists() or any((out / name).exists() for name in (_WORK, _TRASH, _LOCK))
+    with remote.reaching(out, "written"):
+        if out.is_file():
+            raise DupelabError(f"{out} is a file; the output needs a folder.")
+        made = not out.exists() or any((out / name).exists() for name in (_WORK, _TRASH, _LOCK))
     try:
         with _locked(out):
             admit()
+            _require_only_work(out)
             if not (resumed := folder.exists()):
                 _discard_work(out)
             try:
                 yield Draft(out, folder, resumed)
-            except DupelabError:
-                _discard_work(out)
+            except DupelabError as error:
+                if not _outside_cause(error):
+                    _discard_work(out)
                 raise
             _discard_work(out)
-    except OSError as error:
-        if error.errno not in _NO_ROOM:
+    except Exception as error:
+        cause = _outside_cause(error)
+        if isinstance(cause, OSError) and cause.errno in _NO_ROOM and not isinstance(error, DupelabError):
+            raise OutsideError(
+                f"There is no room left to write in {out}. Make some and run the same command again, "
+                f"which goes on from the pieces in {_WORK} there."
+            ) from error
+        if cause is None or (isinstance(error, DupelabError) and not isinstance(cause, OutsideError)):
             raise
-        raise DupelabError(
-            f"There is no room left to write in {out}. Make some and run the same command again, "
-            f"which goes on from the pieces in {_WORK} there."
+        reason = str(cause) if isinstance(cause, OutsideError | OSError) else remote.describe(cause)
+        raise OutsideError(
+            f"{redact_message(reason).rstrip('.')}. "
+            "Finished work is kept: run the same command again to go on."
         ) from error
     finally:
         if made and storage.is_local(out):
@@ -79,6 +107,61 @@ def is_half_published(out: UPath) -> bool:
     """Whether a run died while it moved its results in."""
     work = out / _WORK
     return work.is_dir() and any((draft / _PUBLISHING).exists() for draft in work.iterdir())
+
+
+def require_apart(out: UPath, replaced: Sequence[str], inputs: Sequence[UPath]) -> None:
+    """Refuse input that lies in the entries of `out` that a run replaces, or in its work folders."""
+    doomed = [(out / name).resolve() for name in (*replaced, _WORK, _TRASH) if (out / name).exists()]
+    for path in inputs if doomed else ():
+        comparable = storage.is_local(path) if storage.is_local(out) else path.protocol == out.protocol
+        if comparable and any(f"{path.resolve().as_posix()}/".startswith(f"{d.as_posix()}/") for d in doomed):
+            raise DupelabError(f"{path} is input, and the output would replace it. Choose another --out.")
+
+
+def _outside_cause(error: BaseException) -> BaseException | None:
+    """The failure of storage, network or system that led to this error, if there was one."""
+    chain = [error]
+    while chain[-1].__cause__:
+        chain.append(chain[-1].__cause__)
+    for link in chain:
+        # Arrow reports damage as a bare OSError, and a seek to where a damaged file points gives EINVAL.
+        system = isinstance(link, OSError) and link.errno not in (None, errno.EINVAL)
+        refusal = isinstance(link, PermissionError | ConnectionError | TimeoutError)
+        client = type(link).__module__.partition(".")[0] in _CLIENT_LIBRARIES
+        if isinstance(link, OutsideError) or system or refusal or client:
+            return link
+    return None
+
+
+def _checksums(workshop: Workshop, folder: UPath, names: Sequence[str]) -> dict[str, str]:
+    """The checksum of each file under these names. The files are on disk by then."""
+    entries = ownership.entries(folder, names)
+    files, step = list(entries), "checking-results"
+    sizes = np.array([entry.size + (1 << 16) for entry in entries.values()], np.int64)
+    workshop.forget(step)  # a resumed run has written its record anew
+    tables = workshop.run(
+        step, _sync_and_sum, [(folder, files[part]) for part in batches(sizes, _TASK_BYTES)]
+    )
+    return dict(zip(files, (value for table in tables for value in table[0].to_pylist()), strict=True))
+
+
+def _sync_and_sum(_: UPath, folder: UPath, names: list[str]) -> pa.Table:
+    checksums = [ownership.checksum(folder / name) for name in names]
+    for name in names:
+        storage.sync(folder / name)
+    for parent in {parent for name in names for parent in PurePosixPath(name).parents}:
+        storage.sync(folder / parent.as_posix())
+    return pa.table({"checksum": checksums})
+
+
+def _require_only_work(out: UPath) -> None:
+    """A work folder holds drafts alone, each named by the hash of its identity."""
+    for folder in (out / _WORK, out / _TRASH):
+        for entry in folder.iterdir() if folder.is_dir() and not storage.is_link(folder) else ():
+            if not re.fullmatch("[0-9a-f]{16}", entry.name) and entry.name not in ownership.DESKTOP_FILES:
+                raise DupelabError(
+                    f"{entry} is not dupelab's, and its folder is to be deleted. Move it away."
+                )
 
 
 def _discard_work(out: UPath) -> None:
@@ -113,14 +196,30 @@ def _delete_lock(path: Path) -> None:
         path.unlink()
 
 
+def _withdraw(result: UPath, displaced: UPath) -> None:
+    """Take an earlier result away, such that no part of it is left looking whole."""
+    if storage.is_local(result):
+        _move(result, displaced)
+    elif result.is_dir():
+        storage.write_bytes(marker := result / ownership.INCOMPLETE, _INCOMPLETE_NOTE)
+        files = [file for file in result.fs.find(result.path) if file != marker.path]
+        list(in_threads(result.fs.rm_file, files, _REQUESTS))
+        storage.remove_tree(result)
+    elif result.exists():
+        result.fs.rm_file(result.path)
+
+
 def _move(source: UPath, target: UPath) -> None:
     if not source.exists():
         return
     if storage.is_local(target):
         Path(target.path).parent.mkdir(parents=True, exist_ok=True)
         Path(source.path).rename(target.path)
-    else:
-        # File by file: a recursive move also tries to copy inner folders, which an object store lacks.
-        files = source.fs.find(source.path)
-        source.fs.copy(files, [target.path + file.removeprefix(source.path) for file in files])
-        source.fs.rm(source.path, recursive=True)
+        return
+    # An object store has no folders to rename, so the files come one by one, and a marker says so meanwhile.
+    files, marker = source.fs.find(source.path), target / ownership.INCOMPLETE
+    if is_folder := files != [source.path]:
+        storage.write_bytes(marker, _INCOMPLETE_NOTE)
+    source.fs.copy(files, [target.path + file.removeprefix(source.path) for file in files])
+    if is_folder:
+        marker.fs.rm_file(marker.path)

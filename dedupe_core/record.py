@@ -16,7 +16,7 @@ from pydantic import BaseModel, NonNegativeInt, field_validator, model_validator
 from pydantic_core import to_json
 from upath import UPath
 
-from dedupe_core import storage
+from dedupe_core import ownership, remote, storage
 from dedupe_core.config import Config, parse
 from dedupe_core.errors import DupelabError
 from dedupe_core.formats.base import Role
@@ -53,6 +53,7 @@ class _Summary(BaseModel, defer_build=True):
     stages: list[dict[str, Any]]
     inputs: list[_File]
     references: list[_File]
+    places: list[str] = []
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -72,15 +73,15 @@ class Record:
     summary: dict[str, Any]
     openings: dict[str, str] = field(default_factory=dict)
     """How the most copied texts begin, by digest. Only the run itself has them: a record stores no text."""
+    left_out: tuple[str, ...] = ()
+    """The files that have joined the input since `find`, as `apply` saw them. They are not in `kept/`."""
 
     @classmethod
     def open(cls, folder: str | Path | UPath) -> "Record":
         path = storage.locate(folder) / SUMMARY
         try:
-            summary = json.loads(path.read_bytes())
+            summary = json.loads(_read_summary(path))
             found = int(summary["format_version"])
-        except (FileNotFoundError, NotADirectoryError) as error:
-            raise DupelabError(f"{folder} holds no finished run: it has no {SUMMARY}.") from error
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise DupelabError(f"{path} is damaged, or is not a dupelab record.") from error
         if found > FORMAT_VERSION:
@@ -121,8 +122,25 @@ class Record:
             for table in chain([first], ahead(tables)):
                 out.write_table(table)
 
+    def to_json(self) -> bytes:
+        return to_json(self.summary, indent=2, ensure_ascii=True) + b"\n"
+
+    def require_current(self) -> None:
+        if Record.open(self.folder).summary["created"] != self.summary["created"]:
+            raise DupelabError(f"Another run has just replaced the record in {self.folder}.")
+
     def save(self) -> None:
-        storage.write_bytes(self.folder / SUMMARY, to_json(self.summary, indent=2, ensure_ascii=True) + b"\n")
+        """Store what was added to the summary since it was opened, such as an audit's result."""
+        self.require_current()
+        ownership.amend(self.folder / SUMMARY, self.to_json(), "run")
+
+
+def _read_summary(path: UPath) -> bytes:
+    with remote.reaching(path):
+        try:
+            return path.read_bytes()
+        except (FileNotFoundError, NotADirectoryError) as error:
+            raise DupelabError(f"{path.parent} holds no finished run: it has no {SUMMARY}.") from error
 
 
 def versions() -> dict[str, str]:

@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from upath import UPath
-
-from dedupe_core import storage
-from dedupe_core.apply import recorded_files, write_kept
+from dedupe_core import ownership, storage
+from dedupe_core.apply import write_kept
 from dedupe_core.config import Config
 from dedupe_core.errors import DupelabError
 from dedupe_core.find import find_removals
 from dedupe_core.fingerprints import fingerprints, require_unchanged, stamps
-from dedupe_core.formats import list_files
 from dedupe_core.formats.base import InputFile
-from dedupe_core.output import drafting, is_half_published
+from dedupe_core.formats.listing import Listing, list_input
+from dedupe_core.lookup import added_files, reachable_files
+from dedupe_core.output import drafting, is_half_published, require_apart
 from dedupe_core.record import (
     CUTS,
     KEPT,
@@ -27,6 +26,7 @@ from dedupe_core.record import (
     Record,
     versions,
 )
+from dedupe_core.urls import redact
 from dedupe_core.workshop import Progress, Resources, no_progress, open_workshop
 
 _APPLIED = (SET_ASIDE, KEPT)
@@ -45,15 +45,20 @@ def find(
 ) -> Record:
     """Write the removal record to `out`, and with `and_apply` the kept documents too."""
     folder, resources = storage.locate(out), resources or Resources()
-    files = list_files(inputs, exclude=folder)
-    references = list_files(config.reference.paths, exclude=folder) if config.reference else []
+    reference = list_input(config.reference.paths, folder) if config.reference else Listing()
+    listing = list_input(inputs, folder, reference.files)
+    files, references = listing.files, reference.files
     every = files + references
     before = stamps(every)
+    tables = config.tables()
+    if config.reference:
+        tables["reference"]["paths"] = [redact(place) for place in config.reference.paths]
+    earlier = ownership.Replacement(folder, _RESULTS, "run")
     with (
         drafting(
             folder,
-            work_identity(every, before, resources, config.tables(), and_apply),
-            lambda: _require_room(folder, every, overwrite),
+            work_identity(every, before, resources, tables, and_apply),
+            lambda: _require_room(earlier, every, overwrite),
         ) as draft,
         open_workshop(draft.folder, resources, progress) as workshop,
     ):
@@ -64,10 +69,13 @@ def find(
                 workshop.discard("reading", "*.arrow")  # the kept files take their place on disk
             write_kept(workshop, record, files, draft.results, (outcome.corpus, outcome.left))
         require_unchanged(every, before, stamps(every), "this run began")
-        record.summary["folder"] = str(folder)
-        record.save()
-        workshop.forget("writing")
-        draft.publish(_RESULTS)
+        record.summary.update(config=tables, folder=str(folder), places=listing.places)
+        record.summary["notes"] += listing.notes + reference.notes
+        for entry in record.summary["inputs"] + record.summary["references"]:
+            if entry["path"] in listing.redacted + reference.redacted:
+                entry["redacted"] = True
+        storage.write_bytes(draft.results / SUMMARY, record.to_json())
+        draft.publish(workshop, earlier)
     return replace(record, folder=folder)
 
 
@@ -80,20 +88,21 @@ def apply(
 ) -> Record:
     """Write the kept documents of the record in `out`."""
     record, resources = Record.open(out), resources or Resources()
-    files = recorded_files(record)
+    files = reachable_files(record)
     before = stamps(files)
-    identity = work_identity(files, before, resources, record.summary)
+    identity = work_identity(files, before, resources, record.summary | {"audit": None})
+    expected = [f"{name}/{file.name}" for name in _APPLIED for file in files]
+    earlier = ownership.Replacement(record.folder, _APPLIED, "run", expected)
     with (
-        drafting(record.folder, identity, lambda: _require_unapplied(record, overwrite)) as draft,
+        drafting(record.folder, identity, lambda: _require_unapplied(record, earlier, overwrite)) as draft,
         open_workshop(draft.folder, resources, progress) as workshop,
     ):
         found = [entry["fingerprint"] for entry in record.summary["inputs"]]
         require_unchanged(files, found, fingerprints(workshop, files), "`find` read it")
         write_kept(workshop, record, files, draft.results)
         require_unchanged(files, before, stamps(files), "`apply` began")
-        workshop.forget("writing")
-        draft.publish(_APPLIED)
-    return record
+        draft.publish(workshop, earlier)
+    return replace(record, left_out=added_files(record, files))
 
 
 def work_identity(files: list[InputFile], stamped: list[int], resources: Resources, *asked: object) -> str:
@@ -102,22 +111,21 @@ def work_identity(files: list[InputFile], stamped: list[int], resources: Resourc
     return json.dumps([listed, stamped, resources.memory_limit, versions(), *asked])
 
 
-def _require_room(folder: UPath, files: list[InputFile], overwrite: bool) -> None:
+def _require_room(earlier: ownership.Replacement, files: list[InputFile], overwrite: bool) -> None:
+    folder = earlier.folder
     taken = [name for name in _RESULTS if (folder / name).exists()]
-    replaced = [(folder / name).resolve() for name in taken]
-    for file in files if taken else ():
-        if any(map(file.path.resolve().is_relative_to, replaced)):
-            raise DupelabError(
-                f"{file.path} is input, and the output would replace it. Choose another --out."
-            )
+    require_apart(folder, taken, [file.path for file in files])
     if taken and not overwrite and (SUMMARY in taken or not is_half_published(folder)):
         raise DupelabError(
-            f"{folder} already holds {', '.join(sorted(taken))}. Choose another --out, or pass --overwrite."
+            f"{folder} already holds {', '.join(sorted(taken))}. Choose another --out, or pass --overwrite "
+            "if that is an earlier result."
         )
+    earlier.require_allowed()
 
 
-def _require_unapplied(record: Record, overwrite: bool) -> None:
-    if Record.open(record.folder).summary["created"] != record.summary["created"]:
-        raise DupelabError(f"Another run has just replaced the record in {record.folder}.")
-    if (record.folder / KEPT).exists() and not overwrite:
-        raise DupelabError(f"{record.folder / KEPT} exists already. Pass --overwrite to write it again.")
+def _require_unapplied(record: Record, earlier: ownership.Replacement, overwrite: bool) -> None:
+    record.require_current()
+    kept = record.folder / KEPT
+    if kept.exists() and not overwrite and not (kept / ownership.INCOMPLETE).exists():
+        raise DupelabError(f"{kept} exists already. Pass --overwrite to write it again.")
+    earlier.require_allowed()

@@ -1,5 +1,8 @@
 """Files on any storage: each appears whole or not at all. Local tables are read without a copy."""
 
+import errno
+import os
+import re
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -7,6 +10,9 @@ from pathlib import Path
 
 import pyarrow as pa
 from upath import UPath
+
+from dedupe_core import remote
+from dedupe_core.urls import is_web
 
 # The tasks fill the cores already, and handing a read to another thread takes longer than the read.
 READING, WRITING = pa.ipc.IpcReadOptions(use_threads=False), pa.ipc.IpcWriteOptions(use_threads=False)
@@ -17,7 +23,9 @@ def is_local(path: UPath) -> bool:
 
 
 def locate(place: str | Path | UPath) -> UPath:
-    """A path or URL that means the same in every process."""
+    """A path or URL that means the same in every process. As a string, it holds none of a URL's secrets."""
+    if isinstance(place, str) and re.match(r"(?!file:|local:)\w[\w+:-]+://", place):
+        return remote.locate(place)
     path = UPath(place)
     if is_local(path):
         return UPath(Path(path.path).expanduser().absolute())
@@ -25,29 +33,28 @@ def locate(place: str | Path | UPath) -> UPath:
 
 
 def open_input(path: UPath) -> pa.NativeFile:
-    return pa.OSFile(path.path) if is_local(path) else pa.PythonFile(path.open("rb"), "r")
+    return pa.OSFile(path.path) if is_local(path) else remote.open_input(path)
 
 
 def read_range(path: UPath, start: int, stop: int | None) -> pa.Buffer:
     """As a slice of the file's bytes: negative places count from its end."""
-    if not is_local(path):
-        return pa.py_buffer(path.fs.cat_file(path.path, start=start, end=stop))
-    with pa.OSFile(path.path) as file:
+    if not (is_local(path) or is_web(path)):  # a web server may ignore the range, which an open file notices
+        with remote.reaching(path):
+            return pa.py_buffer(path.fs.cat_file(path.path, start=start, end=stop))
+    with open_input(path) as file:
         start, stop, _ = slice(start, stop).indices(file.size())
         file.seek(start)
         return file.read_buffer(stop - start)
 
 
 @contextmanager
-def create(path: UPath) -> Iterator[pa.NativeFile]:
-    """Write a file that takes its name only once it is complete."""
+def create(path: UPath, staging: UPath | None = None) -> Iterator[pa.NativeFile]:
+    """Write a file that takes its name only once it is complete. The draft lies in `staging`, if given."""
     if not is_local(path):
-        stream = path.fs.open(path.path, "wb", autocommit=False)
-        with pa.PythonFile(stream, "w") as sink:
+        with remote.create(path) as sink:
             yield sink
-        stream.commit()
         return
-    draft = Path(path.path).with_name(f".{uuid.uuid4().hex}.partial")
+    draft = Path((staging or path.parent).path, f".{uuid.uuid4().hex}.partial")
     if not draft.parent.is_dir():
         draft.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -62,6 +69,35 @@ def create(path: UPath) -> Iterator[pa.NativeFile]:
 def write_bytes(path: UPath, content: bytes) -> None:
     with create(path) as sink:
         sink.write(content)
+
+
+def write_durably(path: UPath, content: bytes, staging: UPath | None = None) -> None:
+    """After a power cut, the file has either its old content or its new."""
+    with create(path, staging) as sink:
+        sink.write(content)
+        if is_local(path):
+            os.fsync(sink.fileno())
+    sync(path.parent)
+
+
+def sync(path: UPath) -> None:
+    """Force a file, or the names in a folder, to disk. An object store has done so when it answers."""
+    if is_local(path):
+        # Windows flushes only what is open for writing, and opens no folder.
+        if os.name == "nt" and path.is_dir():
+            return
+        descriptor = os.open(path.path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some network file systems cannot
+                raise
+        finally:
+            os.close(descriptor)
+
+
+def is_link(path: UPath) -> bool:
+    return is_local(path) and Path(path.path).is_symlink()
 
 
 def remove_partial_files(folder: UPath) -> None:
@@ -80,8 +116,11 @@ def scratch_folder(folder: UPath) -> str | None:
 
 
 def remove_tree(folder: UPath) -> None:
-    if is_local(folder) and Path(folder.path).is_symlink():
+    if is_link(folder):
         folder.unlink()
+    elif not is_local(folder) and re.search(r"[*?\[]", folder.path):  # `rm` would take it for a glob
+        for file in folder.fs.find(folder.path):
+            folder.fs.rm_file(file)
     elif folder.exists():
         folder.fs.rm(folder.path, recursive=True)
 

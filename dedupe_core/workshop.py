@@ -1,9 +1,10 @@
 """Where tasks run. The same task functions go to threads or to a cluster, and meet only in files."""
 
+import logging
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor, as_completed, wait
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,8 +15,9 @@ from threadpoolctl import threadpool_limits
 from upath import UPath
 
 from dedupe_core import storage
-from dedupe_core.errors import DupelabError, missing_extra
+from dedupe_core.errors import DupelabError, OutsideError, missing_extra
 from dedupe_core.model import Table
+from dedupe_core.urls import redact
 
 Progress = Callable[[str, int, int], None]
 """Told the step's title, the tasks done and the tasks in all. An exception from it cancels the work."""
@@ -132,15 +134,30 @@ def _heeding_interrupts(progress: Progress) -> Iterator[Progress]:
 @contextmanager
 def _cluster(address: str) -> Iterator[Executor]:
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError as error:
         raise missing_extra("cluster", "A Dask scheduler") from error
     try:
         client = Client(address, set_as_default=False, timeout=10)
     except (OSError, ValueError) as error:
-        raise DupelabError(f"No Dask scheduler answers at {address}: {error}") from error
-    with client:
+        raise OutsideError(f"No Dask scheduler answers at {redact(address)}: {error}") from error
+    log = logging.getLogger("distributed.client")
+    level = log.level
+    log.setLevel(logging.CRITICAL)  # the error below tells of a dead scheduler, once
+    try:
         yield client.get_executor(pure=False)
+    except KilledWorker as error:
+        raise OutsideError(
+            f"Several Dask workers died on one task, as they do when memory runs out: {error.task}."
+        ) from error
+    except Exception as error:
+        lost = isinstance(error, CancelledError) or client.status != "running"
+        if isinstance(error, DupelabError) or not lost:
+            raise
+        raise OutsideError(f"The Dask scheduler at {redact(address)} no longer answers.") from error
+    finally:
+        client.close()
+        log.setLevel(level)
 
 
 def _run_once(task: Task, tidy: Tidy | None, folder: UPath, *arguments: Any) -> pa.Table:

@@ -84,7 +84,8 @@ def make_config(config: Configuration | None, options: RunOptions) -> Config:
     tables = config.tables() if isinstance(config, Config) else dict(config or {})
     tables["input"] = {**tables.get("input", {}), **_given(options, Reading)}
     if reference := options.get("reference"):
-        paths = [str(storage.locate(place)) for place in listed(reference)]
+        # A URL keeps its query string, which the run needs and does not store.
+        paths = [place if "://" in place else str(storage.locate(place)) for place in listed(reference)]
         inherited = {key: value for key, value in tables["input"].items() if key in ("text", "vectors")}
         tables["reference"] = tables.get("reference", inherited) | {"paths": paths}
     return parse(Config, tables, "configuration")

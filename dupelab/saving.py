@@ -1,15 +1,13 @@
-"""Writing a file that the user has named, without replacing one unasked."""
+"""Writing a report, script or configuration that the user has named. `ownership` has the rule."""
 
 from pathlib import Path
 
-from dedupe_core import storage
+from dedupe_core import ownership, storage
 from dedupe_core.config import Config
-from dedupe_core.errors import DupelabError
 
 
 def require_free(path: Path, overwrite: bool) -> None:
-    if path.exists() and not overwrite:
-        raise DupelabError(f"{path} exists already. Choose another name, or pass --overwrite.")
+    ownership.require_free(storage.locate(path), "export", overwrite)
 
 
 def replaces_config(path: Path) -> bool:
@@ -21,5 +19,4 @@ def replaces_config(path: Path) -> bool:
 
 
 def save_text(path: Path, text: str, overwrite: bool) -> None:
-    require_free(path, overwrite)
-    storage.write_bytes(storage.locate(path), text.encode(errors="replace"))
+    ownership.save(storage.locate(path), text.encode(errors="replace"), "export", overwrite)

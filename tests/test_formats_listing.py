@@ -1,4 +1,7 @@
 import os
+import sys
+from importlib import import_module
+from pathlib import Path, PureWindowsPath
 
 import pytest
 from upath import UPath
@@ -6,6 +9,8 @@ from upath import UPath
 from dedupe_core import runs
 from dedupe_core.errors import DupelabError
 from dedupe_core.formats import list_files
+from dedupe_core.formats.kept_names import kept_name, shared_depth
+from dedupe_core.formats.listing import list_input
 from dedupe_core.runs import apply, find
 from tests.corpora import configure, removals
 from tests.formats import put, read
@@ -89,13 +94,107 @@ def test_what_cannot_be_read_is_refused(place, cause):
         names(place)
 
 
-def test_a_missing_back_end_names_the_extra(monkeypatch):
-    def missing(_):
-        raise ImportError
+@pytest.mark.parametrize(
+    ("protocol", "package", "advice"),
+    [("s3", "s3fs", "`remote` extra"), ("gs", "gcsfs", "install gcsfs"), ("az", "adlfs", "install adlfs")],
+)
+def test_a_missing_back_end_is_named(monkeypatch, protocol, package, advice):
+    monkeypatch.setitem(sys.modules, package, None)
+    monkeypatch.delitem(import_module("fsspec.registry")._registry, protocol, raising=False)
+    make("a.jsonl")
+    for place, out in ((f"{protocol}://bucket/data", "out"), ("a.jsonl", f"{protocol}://bucket/out")):
+        with pytest.raises(DupelabError, match=advice):
+            find([place], configure(), out)
 
-    monkeypatch.setattr("dedupe_core.storage.locate", missing)
-    with pytest.raises(DupelabError, match="`remote` extra"):
-        names("s3://bucket/data")
+
+@pytest.mark.parametrize(
+    ("paths", "expected"),
+    [
+        ([r"C:\data\a.jsonl", r"D:\data\a.jsonl"], ["C/data/a.jsonl", "D/data/a.jsonl"]),
+        ([r"c:\data\a.jsonl", r"C:\data\x\b.jsonl"], ["a.jsonl", "x/b.jsonl"]),
+        ([r"C:\a.jsonl", r"\\host\share\a.jsonl"], ["C/a.jsonl", "host/share/a.jsonl"]),
+    ],
+)
+def test_names_of_files_on_windows_drives_lie_inside_kept(paths, expected):
+    paths, kept = list(map(PureWindowsPath, paths)), PureWindowsPath(r"E:\out\kept")
+    shared = shared_depth([path.parent.as_posix() for path in paths])
+    found = [kept_name(path.as_posix(), shared) for path in paths]
+    assert found == expected and all((kept / name).is_relative_to(kept) for name in found)
+
+
+@pytest.mark.parametrize(
+    "spelling", ["d/test.jsonl", "d/../d/test.jsonl", "soft.jsonl", "hard.jsonl", "d/te*"]
+)
+def test_an_evaluation_file_in_the_input_folder_is_the_reference_only(spelling):
+    make("d/train.jsonl", content='{"text": "a question"}\n{"text": "something else"}\n')
+    make("d/test.jsonl", content='{"text": "a question"}\n{"text": "never trained on"}\n')
+    os.symlink("d/test.jsonl", "soft.jsonl")  # noqa: PTH211
+    os.link("d/test.jsonl", "hard.jsonl")
+    config = configure({"method": "exact", "against": "reference"}, reference={"paths": [spelling]})
+    record = find(["d"], config, "out", and_apply=True)
+    assert (record.counts["input"], record.counts["removed"]) == (2, 1)
+    assert [path.name for path in UPath("out/kept").iterdir()] == ["train.jsonl"]
+    assert "Left out of the input, as part of the reference: test.jsonl." in record.summary["notes"]
+    assert apply("out", overwrite=True).left_out == ()
+    with pytest.raises(DupelabError, match="part of the reference too"):
+        find(["d/test.jsonl"], config, "other")
+
+
+@pytest.mark.parametrize("place", ["corp", "corp/*", "corp/**/*.jsonl"])
+def test_the_users_files_in_an_output_folder_are_read(place):
+    make("corp/en/a.jsonl", "corp/de/a.jsonl")
+    find(["corp/en"], configure(), "corp/en", and_apply=True)
+    listing = list_input([place])
+    assert (
+        [file.name for file in listing.files]
+        == names(place, exclude="corp/en")
+        == ["de/a.jsonl", "en/a.jsonl"]
+    )
+    assert listing.notes == ["Left out of the input, as results of an earlier run: en/kept."]
+
+
+def test_what_only_resembles_dupelabs_files_is_read():
+    make(
+        "d/study.duckdb", "d/export.duckdb.jsonl", "d/state.json", "d/dataset_info.json", "d/cache-hits.jsonl"
+    )
+    make("d/news.jsonl", content='{"text": "Written by dupelab, it says."}\n')
+    assert {"export.duckdb.jsonl", "cache-hits.jsonl", "news.jsonl"} <= set(names("d"))
+
+
+def test_what_is_passed_over_is_named():
+    make("d/a.jsonl", "d/.more/b.jsonl", "d/.DS_Store", "d/.git/HEAD", "d/corpus.duckdb")
+    os.mkfifo("d/pipe.jsonl")
+    assert sorted(find(["d"], configure(), "out").summary["notes"])[:3] == [
+        "Left out of the input, as a study or one of its files: corpus.duckdb.",
+        "Left out of the input, as hidden: .more.",
+        "Left out of the input, as no regular file: pipe.jsonl.",
+    ]
+
+
+@pytest.mark.parametrize(
+    "pattern", ["*/?.jsonl", "**/x/**/*.jsonl", "[!x]*/**/a.*", "**/**/b.jsonl", "x*/y/*.jsonl"]
+)
+def test_a_glob_matches_what_pythons_does(pattern):
+    make(*(f"d/{folder}/{name}.jsonl" for folder in (".", "x", "x/y", "y/x", "y/x/z", "xx") for name in "ab"))
+    expected = sorted({path.relative_to("d").parts for path in Path("d").glob(pattern)})
+    assert expected and names(f"d/{pattern}") == ["/".join(parts) for parts in expected]
+
+
+def test_a_glob_follows_a_link_to_a_folder():
+    make("d/a.jsonl", "elsewhere/b.jsonl")
+    UPath("d/linked").symlink_to("../elsewhere")
+    assert names("d/**/*.jsonl") == names("d") == ["a.jsonl", "linked/b.jsonl"]
+    assert names("d/*/*.jsonl") == ["linked/b.jsonl"]
+
+
+@pytest.mark.parametrize("place", ["job/d", "job/d/*.jsonl"])
+@pytest.mark.parametrize("home", ["job", "moved"])
+def test_a_shard_added_after_find_is_named(tmp_path, place, home):
+    make("job/d/a.jsonl")
+    find([place], configure(), "job/out")
+    make("job/d/b.jsonl")
+    UPath("job").rename(home)
+    assert apply(f"{home}/out").left_out == (str(tmp_path / home / "d/b.jsonl"),)
 
 
 @pytest.mark.parametrize("inputs", [["d"], ["d/README.md", "d/a.jsonl", "d/a.jsonl.md5"]])
