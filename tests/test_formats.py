@@ -154,7 +154,7 @@ def test_a_corpus_has_one_schema(tmp_path, length):
         save(tmp_path / name, [{"text": "x" * length, "v": vector, "nothing": None}])
     pieces = ingested(tmp_path, ("v", "nothing"))
     assert [value for piece in pieces for value in piece["field:v"].to_pylist()] == [None, [1, 2], None, [3]]
-    assert {tuple(map(str, piece.schema.types[4:])) for piece in pieces} == {
+    assert {tuple(map(str, piece.schema.types[5:])) for piece in pieces} == {
         ("list<item: float>", "large_string")
     }
     save(tmp_path / "e.jsonl", [{"text": "x", "v": "words"}])
@@ -218,7 +218,7 @@ def test_encodings(tmp_path, encoding, name, content):
     assert read(path, encoding=encoding)["text"] == ["café"]
     assert write(path, [1], encoding=encoding).read_bytes() == path.read_bytes()
     with pytest.raises(DupelabError, match=r"line \d: .*--encoding"):
-        read(path)
+        read(path, encoding="utf-8")
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def test_untidy_lines_are_read_and_copied_as_they_are(tmp_path):
     columns = read(path)
     assert columns["id"] == ["7", "007", "123456789012345678901234567890", "1.5", None, None]
     assert columns["text"] == ["a", "half \ufffd", "again", None, "one\u2028line\x85", "42"]
-    assert write(path, [1] * 6).read_bytes() == b"".join(lines)
+    assert write(path, [1] * 6).read_bytes() == b"\xef\xbb\xbf" + b"".join(lines)
 
 
 @pytest.mark.parametrize("escape", ["\\ud800", "\\udc00", "\\udc00\\ud800"])

@@ -44,7 +44,12 @@ def test_empty_rows_are_not_records(tmp_path):
 
 @pytest.mark.parametrize(
     ("row", "cause"),
-    [(b"3,a,b\n", "has 3"), (b"3\n", "has 1"), (b'3,"a" b\n', "closes before"), (b"3,\xe9\n", "--encoding")],
+    [
+        (b"3,a,b\n", "has 3"),
+        (b"3\n", "has 1"),
+        (b'3,"a" b\n', "closes before"),
+        (b"3,\xc3\xa9\xe9\n", "--encoding"),
+    ],
 )
 def test_a_broken_row_is_named_or_set_aside(tmp_path, row, cause):
     path = put(tmp_path / "a.csv", b'id,text\n1,"two\nlines"\n' + row + b"4,last\n")

@@ -23,13 +23,19 @@ TOO_LARGE = f"the record is larger than the limit of {LARGEST_RECORD >> 20} MiB"
 
 FieldName = Annotated[str, Field(min_length=1, max_length=1000)]
 Role = Literal["records", "document", "either", "companion"]
+FORMATS = ("jsonl", "json", "json-object", "parquet", "arrow", "csv", "tsv", "xlsx", "lines", "document")
+_OTHER_FORMAT_NAMES = {"ndjson": "jsonl", "feather": "arrow", "excel": "xlsx", "tab": "tsv"}
+
+
+class BadContent(DupelabError):
+    """A fault in what a file holds, as opposed to a failure to reach the file."""
 
 
 class Input(Table):
     """How to read a corpus. The fields `id` and `source` are used where present, unless others are named."""
 
     text: str | tuple[str, ...] = "text"
-    """A field, or several that are joined."""
+    """A field, or several that are joined. `a|b` is whichever of the two a file has."""
     id: FieldName | None = None
     source: FieldName | None = None
     vectors: FieldName | None = None
@@ -43,8 +49,11 @@ class Input(Table):
     match_placeholders: bool = False
     """Whether `nan`, `[deleted]` and the like count as texts."""
     format: str | None = None
+    """One of `FORMATS`. Unless told, a file's suffix decides, or else its content."""
     header: bool | None = None
-    encoding: str = "utf-8"
+    """Whether a table has a row that names its columns. Without one, they are numbered from 1."""
+    encoding: str | None = None
+    """Unless told, it is chosen for each file."""
     quotes: bool | None = None
     """Whether quotation marks enclose cells in CSV and TSV. Unless told: yes, but not in doubtful rows."""
     skip_bad: bool = False
@@ -66,9 +75,21 @@ class Input(Table):
             return [role.strip() for name in names for role in name.split(",")]
         return roles
 
+    @field_validator("format")
+    @classmethod
+    def _known_format(cls, name: str | None) -> str | None:
+        if name is None:
+            return None
+        plain = name.strip(" .").lower()
+        if (plain := _OTHER_FORMAT_NAMES.get(plain, plain)) not in FORMATS:
+            raise ValueError(f"unknown format {name!r:.80}; the formats are {', '.join(FORMATS)}")
+        return plain
+
     @field_validator("encoding")
     @classmethod
-    def _known_encoding(cls, encoding: str) -> str:
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        if not encoding:
+            return None
         try:
             "a".encode(encoding)
         except (LookupError, ValueError):
@@ -78,6 +99,11 @@ class Input(Table):
     @property
     def text_fields(self) -> tuple[str, ...]:
         return (self.text,) if isinstance(self.text, str) else self.text
+
+    @property
+    def names_text(self) -> bool:
+        """Whether a text field other than the default was asked for."""
+        return self.text != "text"
 
     def cut_field(self) -> str:
         """The field that takes a text from which parts were cut."""
@@ -96,9 +122,11 @@ class InputFile:
     size: int
     role: Role = "records"
     """A companion is only copied. `either` is records if it has the text field, or else a document."""
+    compression: str | None = None
+    """Set once a file's first bytes have shown a compression that its name does not."""
 
     def error(self, cause: object, place: str = "") -> DupelabError:
-        return DupelabError(f"{self.name}, {place}: {cause}" if place else f"{self.name}: {cause}")
+        return BadContent(f"{self.name}, {place}: {cause}" if place else f"{self.name}: {cause}")
 
 
 @dataclass(frozen=True)

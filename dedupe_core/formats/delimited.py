@@ -2,25 +2,29 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from upath import UPath
 
+from dedupe_core.errors import DupelabError
 from dedupe_core.formats.base import LARGEST_RECORD, TOO_LARGE, Extent, Flags, Format, Input, InputFile
+from dedupe_core.formats.dialect import find_start
 from dedupe_core.formats.header import Header
-from dedupe_core.formats.names import kind_of
 from dedupe_core.formats.selection import Selection
-from dedupe_core.formats.streams import Unreadable, create_bytes, open_bytes, undecodable
+from dedupe_core.formats.streams import Unreadable, create_bytes, is_decoded, open_text, undecodable
 from dedupe_core.formats.values import BadRecord
 
 csv.field_size_limit(max(csv.field_size_limit(), LARGEST_RECORD + 1))
 
-_QUOTES_ADVICE = "if quotation marks are plain characters in this file, set `quotes = false` under [input]"
+MAX_LINES_PER_ROW = 1_000_000
+_ESCAPE = re.compile(r'\\([\\"])')
+_QUOTES_ADVICE = "if quotation marks are plain characters here, pass --no-quotes (`quotes = false`)"
 
 
 class Delimited(Format):
@@ -50,8 +54,9 @@ class Delimited(Format):
         flags = Flags(file, rows)
         with _open(file, options) as sheet, create_bytes(file, out, options.encoding) as sink:
             waiting, size = [sheet.opening], 0
-            for row, (_, raw, cells) in enumerate(sheet.rows()):
-                if not flags.take(1)[0]:
+            for _, raw, cells in sheet.every_row():
+                row = flags.position
+                if cells is not None and not flags.take(1)[0]:
                     continue
                 if row in new_texts and isinstance(cells, list):
                     cells[sheet.header.column(options.cut_field())] = new_texts[row]
@@ -65,59 +70,92 @@ class Delimited(Format):
             flags.finish()
 
 
+class _Lines:
+    """A file's lines. Those of the current row are held, so that they can be copied or read again."""
+
+    def __init__(self, file: InputFile, text: io.TextIOBase) -> None:
+        self._file, self._text = file, text
+        self._again: list[str] = []
+        self.held: list[str] = []
+        self.size = self.number = 0
+
+    def __iter__(self) -> Iterator[str]:
+        try:
+            while line := (self._again.pop() if self._again else self._text.readline(LARGEST_RECORD + 1)):
+                self.size += len(line)
+                if self.size > LARGEST_RECORD or len(self.held) == MAX_LINES_PER_ROW:
+                    raise self._past_limit()
+                self.number += 1
+                self.held.append(line)
+                yield line
+        except Unreadable as error:
+            raise self._file.error(error, f"line {self.number + 1}") from error
+
+    def release(self) -> None:
+        self.held, self.size = [], 0
+
+    def rewind(self, keep: int = 0) -> None:
+        """Read the held lines again, all but the first `keep`."""
+        self._again += reversed(self.held[keep:])
+        self.number -= len(self.held) - keep
+        del self.held[keep:]
+        self.size = sum(map(len, self.held))
+
+    def _past_limit(self) -> DupelabError:
+        cause = f"the row is longer than the limit of {MAX_LINES_PER_ROW:,} lines"
+        cause = TOO_LARGE if self.size > LARGEST_RECORD else cause
+        advice = f" A quote may never be closed; {_QUOTES_ADVICE}." if self.held else ""
+        return self._file.error(f"{cause}.{advice}", f"line {self.number + 1 - len(self.held)}")
+
+
 class _Sheet:
     """The rows of a file, each with the characters that it was parsed from."""
 
     def __init__(self, file: InputFile, options: Input, text: io.TextIOBase) -> None:
-        self._file, self._options, self._text = file, options, text
-        self._raw: list[str] = []
-        self._size = self._line = 0
-        self._lines = self._read_lines()
-        first = next((line for line in self._lines if line.strip(" \t\r\n\ufeff,;")), "").lstrip("\ufeff")
-        if "\0" in first or not _is_decoded(first):
-            raise file.error(f"{undecodable(options.encoding)}.", f"line {self._line}")
-        if first.lower().startswith("sep=") and len(first.rstrip("\r\n")) == 5:  # Excel's way to name it
-            self._delimiter, first = first[4], next(self._lines, "")
+        self._options, self._lines = options, _Lines(file, text)
+        start = find_start(iter(self._lines), options)
+        self._dialect = start.dialect
+        self._lines.rewind(start.lines_above)
+        above = "".join(self._lines.held)
+        self._lines.release()
+        self._reader = self._new_reader()
+        self._backslashes = False
+        cells = self._next_cells(None) or []
+        first, place = "".join(self._lines.held), f"line {start.lines_above + 1}"
+        if options.header is False:
+            self.opening = above + "\ufeff" * first.startswith("\ufeff")
+            cells = cells if isinstance(cells, list) else start.cells
+            self._lines.rewind()
+            self._reader = self._new_reader()
+        elif "\0" in first or not is_decoded(first):
+            raise file.error(f"{undecodable(options.encoding)}.", place)
+        elif isinstance(cells, BadRecord):
+            raise file.error(f"the header's quotes do not pair up; {_QUOTES_ADVICE}.", place)
         else:
-            candidates = "\t,;|" if kind_of(file.name) == "tsv" else ",;\t|"
-            self._delimiter = max(candidates, key=_unquoted(first).count)
-        self._reader = csv.reader(
-            (line for lines in ([first], self._lines) for line in lines),
-            delimiter=self._delimiter,
-            quoting=csv.QUOTE_NONE if options.quotes is False else csv.QUOTE_MINIMAL,
-            skipinitialspace=f"{self._delimiter} " in _unquoted(first),
-            strict=True,
-        )
-        try:
-            self.header = Header(file, next(self._reader))
-        except csv.Error as error:
-            raise file.error(f"the header's quotes do not pair up; {_QUOTES_ADVICE}.", "line 1") from error
-        self.opening = "".join(self._raw)
-        self.row = self._line
+            self.opening = above + first
+        self.header = Header(file, cells, options)
+        self.row = self._lines.number
         """The number that a spreadsheet gives the row last read."""
 
     def rows(self) -> Iterator[tuple[int, str, list[str] | BadRecord]]:
         """The first line, the characters and the cells of each row that is not blank."""
-        width = len(self.header.names)
+        return ((line, raw, cells) for line, raw, cells in self.every_row() if cells is not None)
+
+    def every_row(self) -> Iterator[tuple[int, str, list[str] | BadRecord | None]]:
+        """As `rows`, with the blank rows too, whose cells are None."""
+        blank = " \t\r\n" + self._dialect["delimiter"]
         while True:
-            self._raw.clear()
-            self._size, line = 0, self._line + 1
-            cells: list[str] | BadRecord
-            try:
-                cells = next(self._reader)
-            except StopIteration:
+            self._lines.release()
+            line = self._lines.number + 1
+            if (cells := self._next_cells(self.header)) is None:
                 return
-            except csv.Error as error:
-                fault = "is never closed" if "end of data" in str(error) else "closes before the cell's end"
-                cells = BadRecord(f"a quote {fault}; {_QUOTES_ADVICE}")
-            raw = "".join(self._raw)
+            raw = "".join(self._lines.held)
+            raw = raw.removeprefix("\ufeff") if line == 1 else raw
             self.row += 1
-            if not raw.strip(" \t\r\n" + self._delimiter):
-                continue
-            if not _is_decoded(raw):
+            if not raw.strip(blank):
+                cells = None
+            elif not is_decoded(raw):
                 cells = BadRecord(undecodable(self._options.encoding))
-            elif isinstance(cells, list) and (len(cells) < self.header.named or any(cells[width:])):
-                cells = BadRecord(f"the header has {width} cells, and this row has {len(cells)}")
             elif isinstance(cells, list) and self._may_be_several_rows():
                 cells = BadRecord(
                     "a quoted cell spans lines that could each be a row. Under [input], set `quotes = true` "
@@ -125,45 +163,58 @@ class _Sheet:
                 )
             yield line, raw, cells
 
+    def _next_cells(self, header: Header | None) -> list[str] | BadRecord | None:
+        """A row that the usual rules find broken is tried with `\\"` for a quote, as R and Spark write."""
+        cells, self._backslashes = _parsed(self._reader, header), False
+        if not isinstance(cells, BadRecord) or not any('\\"' in line for line in self._lines.held):
+            return cells
+        for self._backslashes in (True, False):
+            self._lines.rewind()
+            cells = _parsed(self._new_reader(self._backslashes), header)
+            if isinstance(cells, list):
+                break
+        self._reader = self._new_reader()
+        return cells
+
+    def _new_reader(self, backslashes: bool = False) -> Iterator[list[str]]:
+        lines: Iterator[str] = iter(self._lines)
+        if not self._lines.number:
+            lines = chain((line.lstrip("\ufeff") for line in islice(lines, 1)), lines)
+        if backslashes:
+            lines = (_ESCAPE.sub(lambda it: '""' if it[1] == '"' else it[0], line) for line in lines)
+        return csv.reader(lines, strict=True, **self._dialect)
+
     def _may_be_several_rows(self) -> bool:
         """TSV is often written without quoting, and two stray quotes would then swallow the rows between."""
-        tabs = len(self.header.names) - 1
-        doubtful = self._options.quotes is None and self._delimiter == "\t" and tabs and len(self._raw) > 1
-        return bool(doubtful) and all(line.count("\t") == tabs for line in self._raw)
+        held, tabs = self._lines.held, len(self.header.names) - 1
+        doubtful = len(held) > 1 and self._options.quotes is None and self._dialect["delimiter"] == "\t"
+        return bool(doubtful and tabs) and all(line.count("\t") == tabs for line in held)
 
     def spell(self, cells: list[str]) -> str:
+        """A row in the manner of the one last read."""
+        delimiter = self._dialect["delimiter"]
         if self._options.quotes is False:
-            return self._delimiter.join(cells)
+            return delimiter.join(cells)
+        if self._backslashes:
+            return delimiter.join('"' + cell.replace('"', '\\"') + '"' for cell in cells)
         row = io.StringIO()
-        csv.writer(row, delimiter=self._delimiter).writerow(cells)
+        csv.writer(row, delimiter=delimiter).writerow(cells)
         return row.getvalue().removesuffix("\r\n")
 
-    def _read_lines(self) -> Iterator[str]:
-        try:
-            while line := self._text.readline(LARGEST_RECORD + 1 - self._size):
-                self._size += len(line)
-                if self._size > LARGEST_RECORD:
-                    raise self._file.error(f"{TOO_LARGE}.", f"line {self._line + 1 - len(self._raw)}")
-                self._line += 1
-                self._raw.append(line)
-                yield line
-        except Unreadable as error:
-            raise self._file.error(error, f"line {self._line + 1}") from error
+
+def _parsed(reader: Iterator[list[str]], header: Header | None) -> list[str] | BadRecord | None:
+    try:
+        cells = next(reader, None)
+    except csv.Error as error:
+        fault = "is never closed" if "end of data" in str(error) else "closes before the cell's end"
+        return BadRecord(f"a quote {fault}; {_QUOTES_ADVICE}")
+    if header and cells is not None and (len(cells) < header.named or any(cells[len(header.names) :])):
+        first = "first row" if header.numbered else "header"
+        return BadRecord(f"the {first} has {len(header.names)} cells, and this row has {len(cells)}")
+    return cells
 
 
 @contextmanager
 def _open(file: InputFile, options: Input) -> Iterator[_Sheet]:
-    with open_bytes(file, options.encoding) as stream:
-        buffered = io.BufferedReader(stream, 1 << 18)
-        yield _Sheet(file, options, io.TextIOWrapper(buffered, "utf-8", "surrogateescape", newline=""))
-
-
-def _unquoted(line: str) -> str:
-    return "".join(line.split('"')[::2])
-
-
-def _is_decoded(text: str) -> bool:
-    try:
-        return text.isascii() or bool(text.encode())
-    except UnicodeEncodeError:
-        return False
+    with open_text(file, options.encoding) as text:
+        yield _Sheet(file, options, text)

@@ -8,9 +8,11 @@ from dedupe_core.errors import DupelabError
 from dedupe_core.formats.base import Input, InputFile
 from dedupe_core.formats.chats import ALL_ROLES, TextWriter, roles_in, usual_role
 from dedupe_core.formats.listing import list_files
+from dedupe_core.formats.names import kind_of
+from dedupe_core.formats.notes import reading_notes
 from dedupe_core.formats.registry import format_of
 from dedupe_core.formats.selection import uncuttable
-from dedupe_core.formats.values import as_string, flatten, lookup, well_formed
+from dedupe_core.formats.values import alternatives, as_string, flatten, lookup, well_formed
 
 _RECORDS_READ = 50
 _LONGEST_CELL = 2000
@@ -51,8 +53,9 @@ def preview(inputs: Sequence[str], options: Input | None = None, rows: int = 5) 
 
 def check_input(files: Sequence[InputFile], options: Input) -> list[str]:
     """Refuse input that is plainly misread, and return a sentence for each choice made in reading it."""
+    notes = reading_notes(files, options)
     _require_roles(files, options)
-    return []
+    return notes
 
 
 def _require_roles(files: Sequence[InputFile], options: Input) -> None:
@@ -71,10 +74,10 @@ def _require_roles(files: Sequence[InputFile], options: Input) -> None:
 def require_cuttable(files: Sequence[InputFile], options: Input) -> None:
     """Refuse input whose texts `write` could not replace: joined fields, and lists such as chats."""
     name = options.cut_field()
-    firsts = {type(format_of(file, options)): file for file in reversed(files) if file.role == "records"}
+    firsts = {kind_of(file.name): file for file in reversed(files) if file.role in ("records", "either")}
     for file in firsts.values():
         records = format_of(file, options).head(file, options, _RECORDS_READ)
-        if any(isinstance(lookup(record, name), list) for record in records):
+        if any(isinstance(lookup(record, own), list) for record in records for own in alternatives(name)):
             raise uncuttable(file, options)
 
 
@@ -93,7 +96,7 @@ def _is_wordy(value: Any) -> bool:
 
 def _likely_text(records: list[dict[str, Any]], names: list[str], options: Input) -> str | None:
     """The field asked for, or else one with a usual name, or else the one with the most words."""
-    for usual in (*options.text_fields, *_USUAL_NAMES):
+    for usual in (*(own for name in options.text_fields for own in alternatives(name)), *_USUAL_NAMES):
         for name in sorted(names, key=lambda name: name != usual):
             if name.casefold() == usual.casefold():
                 return name

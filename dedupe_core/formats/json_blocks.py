@@ -9,9 +9,8 @@ import numpy as np
 
 from dedupe_core.errors import DupelabError
 from dedupe_core.formats.base import BATCH_BYTES, LARGEST_RECORD, TOO_LARGE, Extent, Input
-from dedupe_core.formats.names import compression_of
 from dedupe_core.formats.spans import NEWLINE, element_spans, line_spans
-from dedupe_core.formats.streams import BOM, Unreadable, is_utf8, open_bytes
+from dedupe_core.formats.streams import BOM, Unreadable, compression, is_utf8, open_bytes
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Block:
 
 
 def is_seekable(extent: Extent, options: Input) -> bool:
-    return is_utf8(options.encoding) and not compression_of(extent.file.name)
+    return is_utf8(options.encoding) and not compression(extent.file)
 
 
 def line_blocks(extent: Extent, options: Input, size: int = BATCH_BYTES) -> Iterator[Block]:

@@ -2,7 +2,9 @@
 
 import json
 import re
-from typing import Any
+from collections.abc import Iterator
+from itertools import count
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -80,11 +82,11 @@ class BlockParser:
         return self._types != before
 
 
-def parse_records(block: Block, encoding: str, most: int | None = None) -> list[Record]:
+def parse_records(block: Block, encoding: str | None, most: int | None = None) -> list[Record]:
     return [_parse(block.data[start:stop], encoding) for start, stop in block.spans[:most].tolist()]
 
 
-def _parse(raw: np.ndarray, encoding: str) -> Record:
+def _parse(raw: np.ndarray, encoding: str | None) -> Record:
     if too_deep(raw):
         return BadRecord(f"the record is nested deeper than the limit of {DEEPEST_NESTING} levels")
     try:
@@ -98,7 +100,7 @@ def _parse(raw: np.ndarray, encoding: str) -> Record:
         if source[: error.pos].endswith("}\r"):
             return BadRecord("lines end in a carriage return alone. Save the file with LF or CRLF line ends")
         if source.strip() in ("{", "["):
-            return BadRecord("a record must stand on one line, unless it is in an array in a .json file")
+            return BadRecord("a record must stand on one line, or else pass --format json")
         cause = (
             "more follows the record's end" if error.msg == "Extra data" else error.msg.removesuffix(" at")
         )
@@ -106,7 +108,9 @@ def _parse(raw: np.ndarray, encoding: str) -> Record:
     except (ValueError, RecursionError):
         return BadRecord("the record holds a number or a nesting that is too large to read")
     if isinstance(record, list):
-        return BadRecord("a record must be a JSON object, not an array (name a file of one array .json)")
+        return BadRecord(
+            "a record must be a JSON object, not an array (read a file of one array with --format json)"
+        )
     return record if isinstance(record, dict) else BadRecord("a record must be a JSON object")
 
 
@@ -124,21 +128,36 @@ def with_text(record: bytes, name: str, text: str, ascii_only: bool) -> bytes | 
     return None
 
 
-def _member(source: str, at: int, name: str) -> tuple[int, int] | None:
-    """Where the value of a key stands, in the object at `at`. Of repeated keys the last counts."""
+class Member(NamedTuple):
+    """Where an item of an array, or a key of an object with its value, stands in the source."""
+
+    key: str | int
+    start: int
+    value: int
+    stop: int
+
+
+def members(source: str, at: int) -> Iterator[Member]:
+    """The members of the valid object or array that begins at `at`."""
 
     def following(position: int) -> int:
         return _PUNCTUATION.match(source, position).end()  # type: ignore[union-attr]
 
-    if source[at] != "{":
-        return None
-    found, at = None, following(at + 1)
-    while source[at] != "}":
-        key, stop = _DECODER.raw_decode(source, at)
+    keyed, start = source[at] == "{", following(at + 1)
+    for index in count():
+        if source[start] in "]}":
+            return
+        key, after_key = _DECODER.raw_decode(source, start) if keyed else (index, start)
+        value = following(after_key)
+        stop = _DECODER.raw_decode(source, value)[1]
+        yield Member(key, start, value, stop)
         start = following(stop)
-        _, stop = _DECODER.raw_decode(source, start)
-        found, at = (start, stop) if key == name else found, following(stop)
-    return found
+
+
+def _member(source: str, at: int, name: str) -> tuple[int, int] | None:
+    """Where the value of a key stands, in the object at `at`. Of repeated keys the last counts."""
+    found = [member for member in members(source, at) if member.key == name] if source[at] == "{" else []
+    return (found[-1].value, found[-1].stop) if found else None
 
 
 def _is_utf8(data: np.ndarray) -> bool:

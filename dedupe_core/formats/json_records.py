@@ -15,7 +15,7 @@ from dedupe_core.formats.json_blocks import Block, array_blocks, is_seekable, li
 from dedupe_core.formats.json_parsing import BlockParser, parse_records, with_text
 from dedupe_core.formats.selection import Selection, uncuttable
 from dedupe_core.formats.spans import joined
-from dedupe_core.formats.streams import create_bytes, is_utf8, read_ahead
+from dedupe_core.formats.streams import byte_order_mark, create_bytes, is_utf8, read_ahead
 from dedupe_core.formats.values import BadRecord, flatten, has_field
 
 _GLANCE = 1 << 16
@@ -117,6 +117,7 @@ class JsonLines(_Json):
             for block, flags, edited in self._flagged(file, options, rows, new_texts)
         )
         with create_bytes(file, out, options.encoding) as sink, read_ahead(parts, file) as ready:
+            sink.write(byte_order_mark(file, options.encoding))
             for part in ready:
                 sink.write(part)
 
@@ -129,7 +130,7 @@ class JsonArray(_Json):
         self, file: InputFile, options: Input, rows: np.ndarray, new_texts: Mapping[int, str], out: UPath
     ) -> None:
         with create_bytes(file, out, options.encoding) as sink:
-            sink.write(b"[")
+            sink.write(byte_order_mark(file, options.encoding) + b"[")
             separator = b""
             for block, flags, edited in self._flagged(file, options, rows, new_texts):
                 if flags.any():
@@ -150,7 +151,7 @@ class JsonObject(_Json):
         for block, flags, edited in self._flagged(file, options, rows, new_texts):
             for record in _records(block, flags, edited):
                 with create_bytes(file, out, options.encoding) as sink:
-                    sink.write(record)
+                    sink.write(byte_order_mark(file, options.encoding) + record)
 
 
 def _records(block: Block, flags: np.ndarray, edited: dict[int, bytes]) -> list[bytes]:

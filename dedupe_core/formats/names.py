@@ -30,6 +30,8 @@ _COMPANION = re.compile(
     r"|(dataset_infos?|dataset_dict|state|metadata|manifest)\.json|_success|dedupe\.toml",
     re.IGNORECASE,
 )
+_SHARD = re.compile(r"(part|shard|chunk|split|data|train|test|valid\w*)[-_.][-\w]*\d[-\w]*|\d{6}_\d+", re.I)
+_VAGUE_SUFFIX = re.compile(r"|txt|text|dat|data|tab|out|dump|bin|\d+")
 _SHARD_INDEX = re.compile(
     r"_(common_)?metadata|(md5|sha\d+|check)sums?(\.txt)?|.*\.(crc|md5|sha\d+)", re.IGNORECASE
 )
@@ -43,10 +45,25 @@ def compression_of(name: str) -> str | None:
     return COMPRESSIONS.get(suffix_of(name))
 
 
+def unpacked_name(path: str) -> str:
+    """The last part of a path, without the suffix of a compression."""
+    name = posixpath.basename(path)
+    packed = suffix_of(name) in COMPRESSIONS or suffix_of(name) in UNREAD_COMPRESSIONS
+    return name.rpartition(".")[0] if packed else name
+
+
 def kind_of(name: str) -> str | None:
     """The format of a file of records, or None for any other file."""
-    packed = suffix_of(name) in COMPRESSIONS or suffix_of(name) in UNREAD_COMPRESSIONS
-    return KINDS.get(suffix_of(name.rpartition(".")[0] if packed else name))
+    return KINDS.get(suffix_of(unpacked_name(name)))
+
+
+def is_shard_name(path: str) -> bool:
+    """Whether a file is named as Spark, Hadoop and Beam name their output, such as `part-00000`."""
+    return bool(_SHARD.fullmatch(unpacked_name(path)))
+
+
+def is_companion_name(path: str) -> bool:
+    return bool(_COMPANION.fullmatch(posixpath.basename(path)) or is_shard_index(path))
 
 
 def is_shard_index(path: str) -> bool:
@@ -59,16 +76,20 @@ def roles_of(paths: Sequence[str], named: bool = False) -> list[Role]:
     names = [posixpath.basename(path) for path in paths]
     kinds = [kind_of(name) for name in names]
     companions = [
-        (kind is None or (kind == "json" and not named))
-        and bool(_COMPANION.fullmatch(name) or is_shard_index(name))
+        (kind is None or (kind == "json" and not named)) and is_companion_name(name)
         for name, kind in zip(names, kinds, strict=True)
     ]
-    counted = [kind for kind, companion in zip(kinds, companions, strict=True) if not companion]
-    of_shards = bool(counted) and 2 * counted.count(None) <= len(counted)
+    vague = [bool(_VAGUE_SUFFIX.fullmatch(suffix_of(unpacked_name(name)))) for name in names]
+    counted = [index for index, companion in enumerate(companions) if not companion]
+    shards = sum(bool(kinds[index]) or is_shard_name(names[index]) for index in counted)
+    of_shards = bool(counted) and 2 * shards >= len(counted)
+    of_code = 2 * sum(bool(kinds[index]) or vague[index] for index in counted) < len(counted)
     unread = [suffix_of(name) in _UNREAD for name in names]
     of_text = not of_shards and 2 * sum(unread) < len(names)
     roles: list[Role] = []
-    for path, kind, companion, is_unread in zip(paths, kinds, companions, unread, strict=True):
+    for path, kind, companion, is_unread, is_vague in zip(
+        paths, kinds, companions, unread, vague, strict=True
+    ):
         if is_unread and (kind or not of_text):
             raise DupelabError(
                 f"{path}: .{suffix_of(path)} files are not read. Unpack it, or save it as JSONL, Parquet, "
@@ -77,7 +98,8 @@ def roles_of(paths: Sequence[str], named: bool = False) -> list[Role]:
         if of_shards and companion:
             roles.append("companion")
         elif kind is None:
-            roles.append("document")
+            may_hold_records = len(paths) == 1 or (is_vague and not of_code and not companion)
+            roles.append("either" if may_hold_records else "document")
         else:
             roles.append("either" if of_text and kind in ("json", "csv", "tsv") else "records")
     return roles

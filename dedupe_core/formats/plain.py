@@ -11,8 +11,9 @@ from upath import UPath
 
 from dedupe_core import storage
 from dedupe_core.formats.base import LARGEST_RECORD, TOO_LARGE, Extent, Flags, Format, Input, InputFile
+from dedupe_core.formats.encoding import document_encoding
 from dedupe_core.formats.selection import Selection
-from dedupe_core.formats.streams import create_bytes, open_bytes, undecodable
+from dedupe_core.formats.streams import byte_order_mark, create_bytes, open_bytes, undecodable
 from dedupe_core.formats.values import BadRecord
 
 _WIDE_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
@@ -42,8 +43,9 @@ class Document(Format):
         kept = flags.take(1)[0]
         flags.finish()
         if kept and new_texts:
-            with create_bytes(file, out, options.encoding) as sink:
-                sink.write(new_texts[0].encode())
+            encoding = document_encoding(_content(file), options.encoding)
+            with create_bytes(file, out, encoding) as sink:
+                sink.write(byte_order_mark(file, encoding) + new_texts[0].encode())
         elif kept:
             _copy(file, out)
 
@@ -63,22 +65,31 @@ class Companion(Format):
         _copy(file, out)
 
 
-def _record(file: InputFile, options: Input) -> tuple[dict[str, Any] | BadRecord, int]:
-    """With the line of any fault."""
+def _content(file: InputFile) -> bytes:
     content = bytearray()
     with open_bytes(file) as stream:
         while piece := stream.read(min(file.size + (1 << 12), 1 << 20)):
             content += piece
             if len(content) > LARGEST_RECORD:
-                raise file.error(f"read as one document, {TOO_LARGE}. A file of records needs its suffix.")
+                raise file.error(
+                    f"read as one document, {TOO_LARGE}. If it holds many, name its format, "
+                    "such as --format lines or --format jsonl."
+                )
+    return bytes(content)
+
+
+def _record(file: InputFile, options: Input) -> tuple[dict[str, Any] | BadRecord, int]:
+    """With the line of any fault."""
+    content = _content(file)
+    encoding = document_encoding(content, options.encoding)
     try:
-        text = content.decode(options.encoding).removeprefix("\ufeff")
+        text = content.decode(encoding).removeprefix("\ufeff")
     except UnicodeError as error:
         if b"\0" not in content or content.startswith(_WIDE_BOMS):
             line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
-            return BadRecord(undecodable(options.encoding)), line
+            return BadRecord(undecodable(encoding)), line
         text = None
-    return {"id": file.name, "text": text, "bytes": bytes(content)}, 1
+    return {"id": file.name, "text": text, "bytes": content}, 1
 
 
 def _copy(file: InputFile, out: UPath) -> None:

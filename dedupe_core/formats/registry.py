@@ -1,53 +1,94 @@
 """Which format reads a file. Each is imported when it is first needed, since start-up time counts."""
 
-from functools import cache
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cache, cached_property
 from importlib import import_module
+from typing import Any
 
-from dedupe_core.errors import DupelabError
-from dedupe_core.formats.base import Format, Input, InputFile
-from dedupe_core.formats.names import kind_of
-from dedupe_core.formats.streams import BOM, open_bytes
-from dedupe_core.formats.values import has_field
+import numpy as np
+import pyarrow as pa
+from upath import UPath
+
+from dedupe_core.formats.base import Extent, Format, Input, InputFile, whole
+from dedupe_core.formats.layout import Layout, layout_of
+from dedupe_core.formats.values import alternatives, has_field
 
 _CLASSES = {
     "jsonl": "json_records.JsonLines",
     "array": "json_records.JsonArray",
-    "object": "json_records.JsonObject",
+    "json-object": "json_records.JsonObject",
+    "nested": "json_nested.NestedJson",
     "parquet": "columnar.Parquet",
     "arrow": "columnar.Arrow",
     "csv": "delimited.Delimited",
     "tsv": "delimited.Delimited",
     "xlsx": "workbook.Workbook",
+    "lines": "lines.Lines",
     "document": "plain.Document",
     "companion": "plain.Companion",
 }
+_KINDS_WITH_KEYS = ("jsonl", "array", "json-object", "nested", "parquet", "arrow")
+"""In the other formats a header chooses among a field's names, or there are no fields to choose from."""
+_RECORDS_SEARCHED = 100
 
 
-def format_of(file: InputFile, options: Input) -> Format:
-    if file.role in ("document", "companion"):
-        return _format(file.role)
-    kind = kind_of(file.name) or "document"
-    if kind == "json":
-        kind = _json_layout(file, options)
-    if file.role == "either" and (kind == "object" or not _has_text_field(file, options, kind)):
-        return _format("document")
-    return _format(kind)
+class FileFormat(Format):
+    """The format of one file. It hands on the file and the options with every choice settled."""
+
+    def __init__(self, file: InputFile, options: Input) -> None:
+        self._file, self._asked = file, options
+
+    @cached_property
+    def layout(self) -> Layout:
+        return layout_of(self._file, self._asked)
+
+    def split(self, file: InputFile, options: Input, size: int) -> list[Extent]:
+        if file.size <= size // 8:  # no format would cut it, so it need not be opened
+            return [whole(file)]
+        return [replace(extent, file=file) for extent in self._format.split(*self._settled, size)]
+
+    def head(self, file: InputFile, options: Input, count: int) -> list[dict[str, Any]]:
+        return self._format.head(*self._settled, count)
+
+    def records(self, file: InputFile, options: Input) -> Iterator[tuple[str, Any]]:
+        return self._format.records(*self._settled)
+
+    def read(self, extent: Extent, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
+        file, options = self._settled
+        return self._format.read(replace(extent, file=file), options, fields)
+
+    def write(
+        self, file: InputFile, options: Input, rows: np.ndarray, new_texts: Mapping[int, str], out: UPath
+    ) -> None:
+        self._format.write(*self._settled, rows, new_texts, out)
+
+    @property
+    def _format(self) -> Format:
+        return _format(self.layout.kind)
+
+    @cached_property
+    def _settled(self) -> tuple[InputFile, Input]:
+        layout, options = self.layout, self._asked
+        if layout.encoding:
+            options = options.model_copy(update={"encoding": layout.encoding, "format": layout.kind})
+        names = [*options.text_fields, options.id or "", options.source or ""]
+        if layout.kind in _KINDS_WITH_KEYS and any("|" in name for name in names):
+            records = self._format.head(layout.file, options, _RECORDS_SEARCHED)
+            *texts, identity, source = (_present(name, records) for name in names)
+            text = texts[0] if len(texts) == 1 else tuple(texts)
+            options = options.model_copy(
+                update={"text": text, "id": identity or None, "source": source or None}
+            )
+        return layout.file, options
 
 
-def _json_layout(file: InputFile, options: Input) -> str:
-    with open_bytes(file, options.encoding) as stream:
-        opening = stream.read(4096).lstrip(BOM + b" \t\r\n")
-    if opening.startswith(b"["):
-        return "array"
-    return "object" if opening.partition(b"\n")[0].strip() == b"{" else "jsonl"
+def format_of(file: InputFile, options: Input) -> FileFormat:
+    return FileFormat(file, options)
 
 
-def _has_text_field(file: InputFile, options: Input, kind: str) -> bool:
-    try:
-        records = _format(kind).head(file, options, 1)
-    except DupelabError:
-        return False
-    return any(has_field(record, options.text_fields[0]) for record in records)
+def _present(name: str, records: list[dict[str, Any]]) -> str:
+    return next((own for own in alternatives(name) if any(has_field(it, own) for it in records)), name)
 
 
 @cache

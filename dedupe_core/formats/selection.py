@@ -51,7 +51,10 @@ class Selection:
     def absent(self, name: str, present: Iterable[str]) -> DupelabError:
         names = [well_formed(field)[:60] for field in dict.fromkeys(present)]
         listed = ", ".join(names[:50]) + (f" and {len(names) - 50:,} more" if len(names) > 50 else "")
-        return self.file.error(f"there is no field `{name}`. The fields are: {listed or '(none)'}.")
+        cause = f"there is no field `{name}`. The fields are: {listed or '(none)'}."
+        if name in self.options.text_fields:
+            cause += f" Name one with --text, or as --text '{name}|OTHER' if the files differ."
+        return self.file.error(cause)
 
     def from_records(self, records: Sequence[Record], place: Callable[[int], str]) -> pa.Table:
         """`place` says where the record at an index stands in the file."""

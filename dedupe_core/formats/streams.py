@@ -2,10 +2,13 @@
 
 import codecs
 import io
+import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from importlib import import_module
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -13,12 +16,18 @@ from isal import igzip, isal_zlib
 from upath import UPath
 
 from dedupe_core import storage
+from dedupe_core.errors import DupelabError
 from dedupe_core.formats.base import BATCH_BYTES, InputFile
 from dedupe_core.formats.names import compression_of
 from dedupe_core.threads import ahead
 
 BOM = codecs.BOM_UTF8
-_DAMAGE: Any = (OSError, EOFError, isal_zlib.error)
+_PACKED_OPENING = 1 << 18
+"""Enough for a whole block of zstd."""
+_MAGIC = {
+    "gzip": re.compile(rb"\x1f\x8b\x08"),
+    "zstd": re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),
+}
 _CHUNK = 1 << 16
 Part = TypeVar("Part")
 
@@ -27,37 +36,84 @@ class Unreadable(Exception):
     """The bytes cannot be had from here on, so not even `skip_bad` can go on."""
 
 
-def is_utf8(encoding: str) -> bool:
-    return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+def is_utf8(encoding: str | None) -> bool:
+    return not encoding or codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
 
 
-def undecodable(encoding: str) -> str:
-    return f"the bytes are not valid {encoding.upper()}. Name the file's encoding with --encoding"
+def undecodable(encoding: str | None) -> str:
+    return (
+        f"the bytes are not valid {(encoding or 'utf-8').upper()}. Name the file's encoding with --encoding"
+    )
+
+
+def compression(file: InputFile) -> str | None:
+    return file.compression or compression_of(file.name)
+
+
+def opening_of(file: InputFile) -> tuple[bytes, str | None]:
+    """A file's first bytes, unpacked, and its compression. Damage is left for the reader to report."""
+    if not file.size:
+        return b"", compression(file)
+    with _reaching(file):
+        packing = compression(file)
+        raw = b"" if packing else storage.read_range(file.path, 0, min(file.size, _CHUNK)).to_pybytes()
+        packing = packing or next((name for name, magic in _MAGIC.items() if magic.match(raw)), None)
+        if not packing:
+            return raw, None
+        packed = storage.read_range(file.path, 0, min(file.size, _PACKED_OPENING))
+    return bytes(next(_unpacked(pa.BufferReader(packed), packing))), packing
 
 
 @contextmanager
-def open_bytes(file: InputFile, encoding: str = "utf-8") -> Iterator[Any]:
+def _reaching(file: InputFile) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DupelabError(f"{file.name}: cannot be read: {error}") from error
+
+
+@contextmanager
+def open_bytes(file: InputFile, encoding: str | None = None) -> Iterator[Any]:
     """The unpacked contents in UTF-8. Bytes that are not valid in `encoding` come out as invalid UTF-8."""
     with ExitStack() as stack:
-        try:
+        with _reaching(file):
             stream = stack.enter_context(storage.open_input(file.path))
-        except OSError as error:
-            raise file.error(f"cannot be read: {error}") from error
-        if compression := compression_of(file.name):
+        if packing := compression(file):
             if not file.size:
-                raise file.error(f"the {compression} archive is truncated: it has no bytes.")
-            stream = _Chunks(stack.enter_context(read_ahead(_unpacked(stream, compression), file)))
+                raise file.error(f"the {packing} archive is truncated: it has no bytes.")
+            stream = _Chunks(stack.enter_context(read_ahead(_unpacked(stream, packing), file)))
         try:
-            yield stream if is_utf8(encoding) else _Chunks(_decoded(stream, encoding))
+            yield stream if not encoding or is_utf8(encoding) else _Chunks(_decoded(stream, encoding))
         except Unreadable as error:
             raise file.error(error) from error
+
+
+@contextmanager
+def open_text(file: InputFile, encoding: str | None, newline: str = "") -> Iterator[io.TextIOWrapper]:
+    """Line ends stay as they are, and bytes that are not valid in `encoding` become lone surrogates."""
+    with open_bytes(file, encoding) as stream:
+        buffered = io.BufferedReader(stream, min(1 << 18, file.size + (1 << 12)))
+        yield io.TextIOWrapper(buffered, "utf-8", "surrogateescape", newline=newline)
+
+
+def is_decoded(text: str) -> bool:
+    try:
+        return text.isascii() or bool(text.encode())
+    except UnicodeEncodeError:
+        return False
+
+
+def byte_order_mark(file: InputFile, encoding: str | None) -> bytes:
+    """The mark as `open_bytes` gives it and `create_bytes` takes it, or no bytes if the file has none."""
+    opening = opening_of(file)[0][:4].decode("utf-8" if is_utf8(encoding) else str(encoding), "ignore")
+    return BOM if opening.startswith("\ufeff") else b""
 
 
 @contextmanager
 def open_seekable(file: InputFile) -> Iterator[pa.NativeFile]:
     """For formats that are not read from front to back. A packed file is unpacked to a temporary one."""
     with open_bytes(file) as stream:
-        if not compression_of(file.name):
+        if not compression(file):
             yield stream
             return
         with tempfile.TemporaryFile() as unpacked:
@@ -67,14 +123,14 @@ def open_seekable(file: InputFile) -> Iterator[pa.NativeFile]:
 
 
 @contextmanager
-def create_bytes(file: InputFile, out: UPath, encoding: str = "utf-8") -> Iterator[Any]:
+def create_bytes(file: InputFile, out: UPath, encoding: str | None = None) -> Iterator[Any]:
     """The reverse of `open_bytes`: takes UTF-8, and stores it as `file` is stored."""
     with storage.create(out) as sink, ExitStack() as stack:
-        if compression_of(file.name) == "gzip":
+        if compression(file) == "gzip":
             sink = stack.enter_context(igzip.IGzipFile("", "wb", 1, sink, mtime=0))
-        elif compression_of(file.name) == "zstd":
+        elif compression(file) == "zstd":
             sink = stack.enter_context(pa.CompressedOutputStream(sink, "zstd"))
-        yield sink if is_utf8(encoding) else _Encoded(sink, encoding)
+        yield sink if not encoding or is_utf8(encoding) else _Encoded(sink, encoding)
 
 
 def read_ahead(parts: Iterator[Part], file: InputFile) -> AbstractContextManager[Iterator[Part]]:
@@ -82,22 +138,51 @@ def read_ahead(parts: Iterator[Part], file: InputFile) -> AbstractContextManager
     return closing(ahead(parts)) if file.size > BATCH_BYTES else nullcontext(parts)
 
 
-def _unpacked(packed: pa.NativeFile, compression: str) -> Iterator[bytearray]:
-    stream = (
-        igzip.IGzipFile(fileobj=packed) if compression == "gzip" else pa.CompressedInputStream(packed, "zstd")
-    )
+def _unpacker(packed: Any, compression: str) -> tuple[Any, tuple[type[Exception], ...]]:
+    """A stream of the unpacked bytes, and the errors by which it reports damage."""
+    if compression == "gzip":
+        return igzip.IGzipFile(fileobj=packed), (igzip.BadGzipFile, isal_zlib.error, EOFError)
+    # Arrow's own zstd reader refuses the long windows that `zstd --long=31` writes.
+    zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+    window = zstd.DecompressionParameter.window_log_max
+    return zstd.ZstdFile(packed, options={window: window.bounds()[1]}), (zstd.ZstdError, EOFError)
+
+
+def _unpacked(packed: Any, compression: str) -> Iterator[bytearray]:
+    source = _Watched(packed)
+    stream, damage = _unpacker(source, compression)
     size, ended = _CHUNK, False
     while not ended:
         chunk = bytearray()
         try:
             # A little at a time, so that damage is met close to the line that it spoils.
-            while len(chunk) < size and (piece := stream.read(_CHUNK)):
+            while len(chunk) < size and (piece := stream.read1(_CHUNK)):
                 chunk += piece
-        except _DAMAGE as error:
+        except damage as error:
+            if source.failure:
+                raise source.failure from None
             yield chunk
             raise Unreadable(f"the {compression} archive is truncated or damaged ({error}).") from error
         size, ended = BATCH_BYTES, not piece
         yield chunk
+
+
+class _Watched(io.RawIOBase):
+    """Remembers a failure of the storage, which can be of the same type as damage in an archive."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+        self.failure: Exception | None = None
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return self._stream.readinto(buffer)
+        except Exception as error:
+            self.failure = error
+            raise
 
 
 def _decoded(stream: Any, encoding: str) -> Iterator[bytes]:

@@ -25,6 +25,11 @@ def lookup(record: Mapping[str, Any], name: str, default: Any = None) -> Any:
     return default if value is ABSENT else value
 
 
+def alternatives(name: str) -> list[str]:
+    """The names that `a|b` stands for, in order of preference. A field may also have that very name."""
+    return [name, *filter(None, map(str.strip, name.split("|")))] if "|" in name else [name]
+
+
 def has_field(record: Mapping[str, Any], name: str) -> bool:
     return lookup(record, name, ABSENT) is not ABSENT
 

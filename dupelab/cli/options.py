@@ -18,7 +18,11 @@ Floor = Annotated[
 
 Text = Annotated[
     list[str] | None,
-    Option("--text", metavar="FIELD", help="The text field (default: text). Repeat it to join several."),
+    Option(
+        "--text",
+        metavar="FIELD",
+        help="The text field (default: text). Repeat it to join several; 'a|b' is whichever a file has.",
+    ),
 ]
 Id = Annotated[str | None, Option("--id", metavar="FIELD", help="The id field (default: id, where present).")]
 Source = Annotated[
@@ -33,12 +37,16 @@ Roles = Annotated[
 ]
 Format = Annotated[
     str | None,
-    Option("--format", metavar="NAME", help="If the suffix does not tell: jsonl, csv, lines..."),
+    Option(
+        "--format",
+        metavar="NAME",
+        help="jsonl, json, json-object, parquet, arrow, csv, tsv, xlsx, lines or document.",
+    ),
 ]
 Header = Annotated[
     bool | None, Option("--header/--no-header", help="Without a header, --text 2 is the second column.")
 ]
-Encoding = Annotated[str | None, Option("--encoding", metavar="NAME", help="If the files are not in UTF-8.")]
+Encoding = Annotated[str | None, Option("--encoding", metavar="NAME", help="Default: chosen for each file.")]
 NoQuotes = Annotated[bool, Option("--no-quotes", help="Quotation marks in CSV and TSV are plain characters.")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Set broken records aside, and go on.")]
 

@@ -64,9 +64,11 @@ class Sheet(NamedTuple):
     rows: list[Row]
     blank: int
     """Rows without a label."""
+    encoding: str | None = None
+    """The encoding that was chosen for the file, if it is not UTF-8 and none was named."""
 
 
-def read_file(path: str | Path, encoding: str = "utf-8", name: str | None = None) -> Sheet:
+def read_file(path: str | Path, encoding: str | None = None, name: str | None = None) -> Sheet:
     located, name = storage.locate(path), name or str(path)
     if not located.is_file():
         raise DupelabError(f"{name}: no such file.")
@@ -76,7 +78,9 @@ def read_file(path: str | Path, encoding: str = "utf-8", name: str | None = None
         raise DupelabError(f"{name} is empty.")
     file = InputFile(located, name, located.stat().st_size)
     options = parse(Input, {"text": "label", "encoding": encoding}, name)
-    return _sheet(list(format_of(file, options).records(file, options)), name, kind not in ("json", "jsonl"))
+    reader = format_of(file, options)
+    sheet = _sheet(list(reader.records(file, options)), name, kind not in ("json", "jsonl"))
+    return sheet._replace(encoding=reader.layout.chosen_encoding)
 
 
 def read_records(records: Iterable[Mapping[str, Any]]) -> Sheet:
