@@ -38,7 +38,8 @@ def find_start(lines: Iterator[str], options: Input) -> Start:
     def cells() -> Iterator[list[str]]:
         for above, row in rows:
             bare = _unquoted(row)
-            separator = max(separators, key=bare.count)
+            has_tabs = separators[0] == "\t" and "\t" in bare
+            separator = "\t" if has_tabs else max(separators, key=bare.count)
             dialect = _dialect(separator, options)
             dialect["skipinitialspace"] = f"{separator} " in bare
             starts.append(Start(above, dialect, _cells(row, dialect)))

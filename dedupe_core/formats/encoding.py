@@ -1,8 +1,10 @@
 """Which encoding a file is in, when the user has named none."""
 
 import codecs
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 
 from dedupe_core.formats.base import InputFile
 from dedupe_core.formats.streams import Unreadable, open_bytes
@@ -11,6 +13,7 @@ UTF8 = "utf-8"
 MAX_BYTES_SEARCHED = 64 << 20
 """How far into a file the first letters beyond ASCII are looked for."""
 _SAMPLE_BYTES = 1 << 16
+_BEYOND_ASCII = re.compile(rb"[\x80-\xff]+")
 _MARKS = {
     codecs.BOM_UTF8: UTF8,
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -61,11 +64,15 @@ def _narrow_encoding(chunks: Iterable[bytes]) -> str:
             sample += b"".join(line for line in chunk.splitlines(keepends=True) if not line.isascii())
         if len(sample) >= _SAMPLE_BYTES:
             break
-    text = sample.decode(errors="surrogateescape")
-    broken = len(text) - len(sample.decode(errors="ignore"))
-    letters = len(text) - len(text.encode("ascii", "ignore")) - broken
-    # Other encodings seldom spell valid UTF-8 by chance. Damaged UTF-8 must be reported, not reinterpreted.
-    return UTF8 if 3 * letters >= broken else _best(bytes(sample), _WINDOWS) or UTF8
+    return UTF8 if _is_meant_as_utf8(sample) else _best(bytes(sample), _WINDOWS) or UTF8
+
+
+def _is_meant_as_utf8(sample: bytearray) -> bool:
+    """Damaged UTF-8 must be reported, not reinterpreted. Other encodings seldom spell UTF-8 by chance."""
+    runs = [run[0] for run in islice(_BEYOND_ASCII.finditer(sample), _SAMPLE_BYTES)]
+    letters = [run.decode(errors="ignore") for run in runs]
+    broken = [len(run) - len(own.encode()) for run, own in zip(runs, letters, strict=True)]
+    return sum(map(len, letters)) >= sum(broken) or 5 * broken.count(0) >= len(runs)
 
 
 def _best(sample: bytes, candidates: list[str]) -> str | None:

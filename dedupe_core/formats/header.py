@@ -33,7 +33,8 @@ def find_header(rows: Iterable[Sequence[Any]], options: Input) -> int:
     index, names = seen[holding[0]]
     # Below a row that is as wide, the name may be a mere value, such as `text` in a column `type`.
     above = seen[: holding[0]]
-    narrower = all(_width(title) < max(_width(names), 2) for _, title in above)
+    widest = max(_width(title) for _, title in above)
+    narrower = widest < _width(names) or widest == len(above) == 1
     return index if narrower or index - above[-1][0] > 1 else top
 
 

@@ -18,7 +18,7 @@ from upath import UPath
 
 from dedupe_core.errors import DupelabError
 from dedupe_core.formats.base import Extent, Flags, Format, Input, InputFile
-from dedupe_core.formats.header import Header
+from dedupe_core.formats.header import Header, find_header
 from dedupe_core.formats.selection import Record, Selection
 from dedupe_core.formats.streams import create_bytes, open_seekable
 from dedupe_core.formats.values import BadRecord
@@ -36,7 +36,7 @@ warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")
 class Workbook(Format):
     def head(self, file: InputFile, options: Input, count: int) -> list[dict[str, Any]]:
         with _open(file) as book:
-            sheets = [sheet for sheet in _sheets(file, book) if sheet.header.named]
+            sheets = [sheet for sheet in _sheets(file, book, options) if sheet.header.named]
             for sheet in [sheet for sheet in sheets if sheet.holds_records(options)] or sheets:
                 rows = [_values(cells) for _, cells in islice(sheet.records(options), count)]
                 return [sheet.header.record(values) for values in rows or [[]]]
@@ -44,7 +44,7 @@ class Workbook(Format):
 
     def records(self, file: InputFile, options: Input) -> Iterator[tuple[str, Any]]:
         with _open(file) as book:
-            sheets = [sheet for sheet in _sheets(file, book) if sheet.header.named]
+            sheets = [sheet for sheet in _sheets(file, book, options) if sheet.header.named]
             for sheet in [sheet for sheet in sheets if sheet.holds_records(options)] or sheets:
                 sheet.header.require_distinct()
                 for number, cells in sheet.records(options):
@@ -53,7 +53,7 @@ class Workbook(Format):
     def read(self, extent: Extent, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
         selection = Selection(extent.file, options, fields)
         with _open(extent.file) as book:
-            sheets = [sheet for sheet in _sheets(extent.file, book) if sheet.header.named]
+            sheets = [sheet for sheet in _sheets(extent.file, book, options) if sheet.header.named]
             for sheet in [sheet for sheet in sheets if sheet.holds_records(options)] or sheets:
                 yield from selection.from_stream(sheet.selected(selection))
 
@@ -62,7 +62,7 @@ class Workbook(Format):
     ) -> None:
         flags = Flags(file, rows)
         with _open(file) as book:
-            sheets = [sheet for sheet in _sheets(file, book) if sheet.holds_records(options)]
+            sheets = [sheet for sheet in _sheets(file, book, options) if sheet.holds_records(options)]
             edits = {sheet.title: sheet.edit(options, flags, new_texts) for sheet in sheets}
         flags.finish()
         content = _content(file)
@@ -80,11 +80,13 @@ class Workbook(Format):
 
 
 class _Sheet:
-    def __init__(self, file: InputFile, worksheet: Any) -> None:
+    def __init__(self, file: InputFile, worksheet: Any, options: Input) -> None:
         self._file, self._worksheet = file, worksheet
         self.title = worksheet.title
-        self._header_row, cells = next((row for row in self.rows() if not _is_blank(row[1])), (0, ()))
-        self.header = Header(file, _values(cells))
+        above = find_header((_values(cells) for _, cells in self.rows()), options)
+        _, cells = next(islice(self.rows(), above, None), (0, ()))
+        self.header = Header(file, _values(cells), options)
+        self._header_row = above if self.header.numbered else above + 1
 
     def holds_records(self, options: Input) -> bool:
         return bool(self.header.matches(options.text_fields[0]))
@@ -138,8 +140,8 @@ class _Sheet:
             return unsaved_formulas(Package(source), self.title)
 
 
-def _sheets(file: InputFile, book: Any) -> list[_Sheet]:
-    return [_Sheet(file, worksheet) for worksheet in book.worksheets]
+def _sheets(file: InputFile, book: Any, options: Input) -> list[_Sheet]:
+    return [_Sheet(file, worksheet, options) for worksheet in book.worksheets]
 
 
 @contextmanager
