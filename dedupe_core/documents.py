@@ -147,13 +147,14 @@ class Documents:
         bags = self._sets(("numbers", symbols), lambda chunk: as_bags(numbers(chunk.texts, symbols)))
         return bags.each_has_its_own(a, b)
 
-    def nothing_replaced(self, a: np.ndarray, b: np.ndarray, normalisation: Normalisation) -> np.ndarray:
-        """For pairs of documents, whether one text only adds to the other."""
+    def may_only_add(self, a: np.ndarray, b: np.ndarray, normalisation: Normalisation) -> np.ndarray:
+        """The positions of the pairs for which a cheap bound allows that one text only adds to the other."""
         tokens = self.tokens(Shingling(normalisation=normalisation))
-        bags = self.view(("token bags", normalisation), lambda: Sets(tokens))
-        positions, passes = bags.may_nest(a, b), np.zeros(len(a), np.bool_)
-        passes[positions] = only_adds(tokens, a[positions], b[positions], normalisation)
-        return passes
+        return self.view(("token bags", normalisation), lambda: Sets(tokens)).may_nest(a, b)
+
+    def only_adds(self, a: np.ndarray, b: np.ndarray, normalisation: Normalisation) -> np.ndarray:
+        """For pairs of documents, whether one text only adds to the other."""
+        return only_adds(self.tokens(Shingling(normalisation=normalisation)), a, b, normalisation)
 
     def _sets(self, key: Hashable, members: Callable[["Documents"], Ragged]) -> Sets:
         return self.view(key, lambda: Sets(self._joined(members), self._lasting))

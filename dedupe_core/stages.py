@@ -58,8 +58,8 @@ class _Findings:
     capped: int = 0
     unchecked: int = 0
     """Reference items too short to have a span."""
-    plain_removals: int | None = None
-    """For the default stage, how many documents plain MinHash would have removed in its place."""
+    plain: Removals | None = None
+    """For the default stage, what plain MinHash would have removed in its place."""
 
 
 def run_stages(
@@ -112,7 +112,7 @@ def _match(workshop: Workshop, outcome: Outcome, stage: Matcher, keep: Keep, las
     (found, capped), rival_found = match(
         workshop, outcome.left, outcome.alive, outcome.priority, stage, keep, last_reader, rival
     )
-    plain = len(outcome.permitted(rival_found, keep).removed) if rival else None
+    plain = outcome.permitted(rival_found, keep) if rival else None
     overlaps = NO_REMOVALS
     if stage.against == "reference":
         overlaps, found = found, found.best(stage.scores_are_distances).in_clusters_of(stage.min_cluster_size)
@@ -120,7 +120,7 @@ def _match(workshop: Workshop, outcome: Outcome, stage: Matcher, keep: Keep, las
     removals = outcome.permitted(found, keep)
     spared = len(found.removed) - len(removals.removed)
     return _Findings(
-        outcome.left, removals, overlaps=overlaps, spared=spared, capped=len(capped), plain_removals=plain
+        outcome.left, removals, overlaps=overlaps, spared=spared, capped=len(capped), plain=plain
     )
 
 
@@ -187,8 +187,9 @@ def _count(outcome: Outcome, stage: Stage, found: _Findings) -> dict[str, Any]:
         "spared": found.spared,
         "capped": found.capped,
     }
-    if found.plain_removals is not None:
-        counts["plain_minhash_removes"] = found.plain_removals
+    if found.plain:
+        staying = int(np.isin(found.plain.removed, removed, invert=True).sum())
+        counts["plain_minhash"] = {"removed": len(found.plain.removed), "staying_here": staying}
     if isinstance(stage, Cutter):
         lost = np.delete(outcome.left.lengths - found.left.lengths, removed)
         counts |= {"cut": int(np.count_nonzero(lost)), "cut_characters": int(lost.sum())}

@@ -30,6 +30,7 @@ from tests.corpora import configure, families, run_on, write_jsonl
 SURE = {"method": "minhash", "shingle_size": 2, "bands": 64, "rows": 2, "threshold": 0.6}
 EXACT = {"method": "exact"}
 AWKWARD = "aAbß İé e\u0301\u0323 _-.,07٣²½\n\u200b\u200d\ufe0f日本語です。カタ ภาษาไทยน้ำ हिन्दी 한글 🙂ﬁ\ue000"
+SUMS = st.text("ab12   \n--..,:!=+$()[]–−€²≠…＋", min_size=70)
 
 
 def run_script(folder, config, *inputs, name="export.py"):
@@ -53,13 +54,14 @@ def rows_of(ragged):
 
 
 @settings(max_examples=300, deadline=None, derandomize=True, database=None)
-@given(st.lists(st.text(AWKWARD) | st.text(), min_size=1), st.booleans(), st.booleans(), st.booleans())
-def test_the_scripts_tokens_are_the_engines(texts, characters, fold_case, strip_accents):
+@given(st.lists(st.text(AWKWARD) | st.text() | SUMS, min_size=1), *[st.booleans()] * 4)
+def test_the_scripts_tokens_are_the_engines(texts, characters, fold_case, strip_accents, symbols):
     packed = Ragged.of_texts(pa.array(texts, pa.large_string()))
-    normalisation = Normalisation(fold_case=fold_case, strip_accents=strip_accents)
-    twins = [tokenise(text, characters, fold_case, strip_accents) for text in texts]
+    normalisation = Normalisation(fold_case=fold_case, strip_accents=strip_accents, symbols=symbols)
+    twins = [tokenise(text, characters, fold_case, strip_accents, symbols) for text in texts]
     assert pattern(twins) == pattern(rows_of(engine.tokenise(packed, normalisation, characters)))
-    assert pattern(map(numbers_in, texts)) == pattern(rows_of(engine.numbers(packed)))
+    numbers = [numbers_in(text, symbols) for text in texts]
+    assert pattern(numbers) == pattern(rows_of(engine.numbers(packed, symbols)))
 
 
 @pytest.mark.parametrize(
@@ -130,7 +132,7 @@ def test_files_keep_their_format_and_odd_names_stay_text(tmp_path):
 )
 def test_bad_input_stops_the_script_before_it_writes(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)
-    result = run_script(tmp_path, configure(), name)
+    result = run_script(tmp_path, configure(SURE), name)
     assert result.returncode == 1
     assert result.stderr.startswith("Error: ") and name in result.stderr and cause in result.stderr
     assert not list(tmp_path.glob("exported/*"))

@@ -24,6 +24,7 @@ from dedupe_core.text.alphabet import Normalisation
 from dedupe_core.text.digests import digest_rows
 from dedupe_core.text.shingles import as_bags, as_sets, shingle
 from dedupe_core.text.tokens import locate_words, numbers, tokenise
+from dupelab.exports.script import tokens as in_python
 from labels.plan import Plan
 from labels.study import Study
 from tests import plain_text
@@ -60,6 +61,7 @@ def random_bytes(rng, valid):
     kinds += [lambda: b"word"[: rng.randint(1, 4)] * rng.choice([1, 1, 9])]
     kinds += [lambda: bytes(rng.choices(ASCII_PROSE, k=rng.choice([3, 8, 63, 64, 65, 130])))]
     kinds += [lambda: chr(rng.choice([rng.randrange(0xD800), rng.randrange(0xE000, 0x20000)])).encode()]
+    kinds += [lambda: bytes(rng.choices(b"ab12   \n--..,:!=+$()[]", k=rng.choice([3, 70, 130])))]
     kinds += [] if valid else [lambda: rng.choice(INVALID), lambda: rng.randbytes(2)]
     kinds = rng.sample(kinds, rng.randint(1, len(kinds)))
     return b"".join(rng.choice(kinds)() for _ in range(rng.choice([0, 1, 2, 5, 20, 90])))
@@ -85,7 +87,8 @@ def check_tokens(rng, texts, batch):
     assert within_rows(Ragged(spans, tokens.offsets), batch) == [[span for _, span in own] for own in located]
     characters = [plain_text.characters(text, normalisation) for text in texts]
     require_same_pattern(tokenise(batch, normalisation, characters=True), characters)
-    require_same_pattern(numbers(batch), map(plain_text.numbers, texts))
+    require_same_pattern(numbers(batch, symbols=False), map(plain_text.numbers, texts))
+    check_symbols(texts, batch, normalisation)
 
     size = rng.choice([1, 2, 5])
     shingles = shingle(tokens, batch, size)
@@ -97,6 +100,19 @@ def check_tokens(rng, texts, batch):
         *map(rows_of, (as_sets(shingles), as_bags(shingles), shingles)), strict=True
     ):
         assert Counter(sets) == Counter(set(every)) and len(set(bags)) == len(every)
+
+
+def check_symbols(texts, batch, normalisation):
+    """The export scripts' tokeniser is written apart from the kernels, with regular expressions."""
+    keys = normalisation.fold_case, normalisation.strip_accents, True
+    plain, with_symbols = (
+        list(map(plain_text.decoded, texts)),
+        normalisation.model_copy(update={"symbols": True}),
+    )
+    for characters in (False, True):
+        expected = [in_python.tokenise(text, characters, *keys) for text in plain]
+        require_same_pattern(tokenise(batch, with_symbols, characters), expected)
+    require_same_pattern(numbers(batch, symbols=True), [in_python.numbers_in(text, True) for text in plain])
 
 
 def within_rows(ranges, batch):

@@ -180,8 +180,10 @@ class Matcher(Stage):
         judge = self.judge(documents)
 
         def only_additions(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-            positions = np.flatnonzero(documents.nothing_replaced(a, b, self.normalisation))
-            return positions[judge.shortlist(a[positions], b[positions])] if judge.shortlist else positions
+            positions = documents.may_only_add(a, b, self.normalisation)
+            if judge.shortlist:
+                positions = positions[judge.shortlist(a[positions], b[positions])]
+            return positions[documents.only_adds(a[positions], b[positions], self.normalisation)]
 
         def same_numbers(a: np.ndarray, b: np.ndarray) -> np.ndarray:
             return ~documents.numbers_replaced(a, b, self.symbols)

@@ -61,19 +61,17 @@ def _check_pairs(
 @lean_kernel
 def _holds(longer: np.ndarray, shorter: np.ndarray, negations: np.ndarray, digit_groups: np.ndarray) -> bool:
     """Walk both texts, and at each difference skip to where the longer one takes up the shorter again."""
-    added, spare = 0, len(longer) - len(shorter)
-    for at in range(len(shorter)):
-        if longer[at + added] == shorter[at]:
-            continue
+    at, added, spare = _common_start(longer, shorter), 0, len(longer) - len(shorter)
+    while at < len(shorter):
         start, anchor = at + added, shorter[at : at + ANCHOR]
         while True:
-            added += 1
+            added += 1 + _find(longer[at + added + 1 : at + spare + 1], anchor[0])
             if added > spare:
                 return False
-            if _starts_with(longer[at + added :], anchor) and _stands_alone(
-                longer, start, at + added, negations, digit_groups
-            ):
+            resumes = _common_start(longer[at + added :], anchor) == len(anchor)
+            if resumes and _stands_alone(longer, start, at + added, negations, digit_groups):
                 break
+        at += _common_start(longer[at + added :], shorter[at:])
     return added == spare or _stands_alone(longer, len(shorter) + added, len(longer), negations, digit_groups)
 
 
@@ -85,11 +83,13 @@ def _stands_alone(
 
     Where the passage ends as the text before it does, it may as well have been added a few tokens earlier.
     """
-    has_word = False
+    has_word, is_short = False, stop - start <= SHORT_PASSAGE
     for token in text[start:stop]:
         has_word |= token > LAST_SYMBOL
-        if stop - start <= SHORT_PASSAGE and _among(negations, token):
+        if is_short and _among(negations, token):
             return False
+        if has_word and not is_short:
+            break
     while has_word:
         if not (_binds(text, start, start - 1, digit_groups) or _binds(text, stop - 1, stop, digit_groups)):
             return True
@@ -115,11 +115,21 @@ def _binds(text: np.ndarray, edge: int, neighbour: int, digit_groups: np.ndarray
 
 
 @lean_kernel
-def _starts_with(text: np.ndarray, opening: np.ndarray) -> bool:
-    at = 0
-    while at < len(opening) and text[at] == opening[at]:
-        at += 1
-    return at == len(opening)
+def _common_start(longer: np.ndarray, shorter: np.ndarray) -> int:
+    """For how many tokens the two agree."""
+    at, size = np.uint64(0), np.uint64(len(shorter))
+    while at < size and longer[at] == shorter[at]:
+        at += np.uint64(1)
+    return np.int64(at)  # type: ignore[return-value]
+
+
+@lean_kernel
+def _find(text: np.ndarray, token: np.uint64) -> int:
+    """Where the token first stands, or the text's length if it does not."""
+    at, size = np.uint64(0), np.uint64(len(text))
+    while at < size and text[at] != token:
+        at += np.uint64(1)
+    return np.int64(at)  # type: ignore[return-value]
 
 
 @lean_kernel

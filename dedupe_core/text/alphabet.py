@@ -61,30 +61,36 @@ class Alphabet:
         with self._lock:
             for page in pages[~self.known[pages]].tolist():
                 first, stop = page << PAGE_BITS, (page + 1) << PAGE_BITS
-                folds = [self._fold(chr(point)) for point in range(first, stop)]
+                folds, roles = zip(*(self._fold(chr(point)) for point in range(first, stop)), strict=True)
                 counts, codes = np.array([len(fold) for fold in folds]), list(chain.from_iterable(folds))
                 self.starts[first:stop] = self._filled + np.cumsum(counts) - counts
                 self.counts[first:stop] = counts
                 self.folded[self._filled : self._filled + len(codes)] = codes
                 self._filled += len(codes)
-                if self.has_symbols:
-                    self.roles[first:stop] = [_role(chr(point)) for point in range(first, stop)]
+                self.roles[first:stop] = roles
                 self.known[page] = True
 
-    def _fold(self, character: str) -> list[int]:
-        if self.has_symbols and symbols.is_raised_or_fraction(character):
-            return [SYMBOL << KIND_SHIFT | ord(character)]
+    def _fold(self, character: str) -> tuple[list[int], int]:
+        """The codes that a character becomes, and its role among its neighbours."""
         spelled = unicodedata.normalize("NFKD", character)
+        if spelled == character and unicodedata.category(character) == "Lo":  # most of Unicode
+            return [
+                SEPARATOR if self.numbers_only else _kind(character) << KIND_SHIFT | ord(character)
+            ], symbols.LETTER
+        if self.has_symbols and spelled != character and symbols.is_raised_or_fraction(character):
+            return [SYMBOL << KIND_SHIFT | ord(character)], symbols.SYMBOL
         if self._normalisation.fold_case and not self.numbers_only:
             spelled = unicodedata.normalize("NFKD", spelled.casefold())
-        return [code for part in spelled if (code := self._code(part, len(spelled) == 1)) is not None]
+        roles = [symbols.role_of(part) if self.has_symbols else symbols.OTHER for part in spelled]
+        if len(spelled) > 1:  # an ellipsis holds no decimal point
+            roles = [symbols.OTHER if role & (symbols.AMBIGUOUS | symbols.SPACE) else role for role in roles]
+        return [code for code in map(self._code, spelled, roles) if code is not None], roles[0]
 
-    def _code(self, part: str, alone: bool) -> int | None:
+    def _code(self, part: str, role: int) -> int | None:
         """The kind and code point of one part of a decomposed character, or None if it is dropped."""
-        role = symbols.role_of(part) if self.has_symbols else symbols.OTHER
         if role & symbols.OPERATOR:
             return SYMBOL << KIND_SHIFT | ord(part)
-        if role & symbols.AMBIGUOUS and alone:
+        if role & symbols.AMBIGUOUS:
             return AMBIGUOUS << KIND_SHIFT | ord("-" if role == symbols.DASH else part)
         if self.numbers_only:
             return _number_code(part)
@@ -103,15 +109,6 @@ class Alphabet:
 @cache
 def alphabet(normalisation: Normalisation, numbers_only: bool = False) -> Alphabet:
     return Alphabet(normalisation, numbers_only)
-
-
-def _role(character: str) -> int:
-    """A character that decomposes has the role of its first part, unless it is an ellipsis or the like."""
-    spelled = (
-        character if symbols.is_raised_or_fraction(character) else unicodedata.normalize("NFKD", character)
-    )
-    role = symbols.role_of(spelled[0])
-    return symbols.OTHER if len(spelled) > 1 and role & (symbols.AMBIGUOUS | symbols.SPACE) else role
 
 
 def _kind(character: str) -> int:

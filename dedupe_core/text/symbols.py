@@ -49,7 +49,7 @@ def role_of(character: str) -> int:
         return OTHER
     if character in _ROLES:
         return _ROLES[character]
-    if category in ("Sm", "Sc", "So") or ord(character) in _SKIN_TONES or is_raised_or_fraction(character):
+    if category in ("Sm", "Sc", "So") or ord(character) in _SKIN_TONES:
         return SYMBOL
     return DIGIT if category == "Nd" else LETTER if category[0] in "LMN" else OTHER
 

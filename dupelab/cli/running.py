@@ -95,8 +95,9 @@ def _summarise(record: "Record") -> None:
         )
     for stage, own in zip(record.config.stage, record.summary["stages"], strict=True):
         say(f"  {own['stage']}. {stage.describe()}: {_stage_result(own)}")
-    if (plain := record.summary["stages"][-1].get("plain_minhash_removes")) is not None:
-        _say_what_stayed(plain - record.summary["stages"][-1]["removed"])
+    for own in record.summary["stages"]:
+        if plain := own.get("plain_minhash"):
+            _say_what_stayed(plain["staying_here"], plain["removed"] - own["removed"])
     if splits := record.summary["splits"]:
         say(
             f"The {counted(splits['evaluation_rows'], 'evaluation row stays', 'evaluation rows stay')}. "
@@ -126,14 +127,16 @@ def _summarise(record: "Record") -> None:
         )
 
 
-def _say_what_stayed(more: int) -> None:
-    if more > 0:
-        say(
-            f"Plain MinHash at 0.8 would take {counted(more, 'more document')}, in which something was "
-            "replaced. Labelling will tell whether they should go: start with `dupelab scan`."
-        )
-    else:
+def _say_what_stayed(staying: int, balance: int) -> None:
+    if not staying:
         say("Plain MinHash at 0.8 would take no more documents.")
+        return
+    # The default also takes a few texts with long additions, which plain MinHash leaves.
+    in_all = f" ({abs(balance):,} {'more' if balance >= 0 else 'fewer'} on balance)" * (balance != staying)
+    say(
+        f"Plain MinHash at 0.8 would take {counted(staying, 'more document')}{in_all}, in which something "
+        "was replaced. Labelling will tell whether they should go: start with `dupelab scan`."
+    )
 
 
 def say_identical_groups(groups: list[dict[str, Any]], openings: dict[str, str]) -> None:

@@ -25,9 +25,10 @@ CHARACTERS = 24
 """The shingle that stands in for words where a tool has none."""
 
 _CONFIG_KEYS = ("input", "stage", "keep", "evidence")
-_INPUT_KEYS = ("text", "id", "source", "vectors", "quotes", "skip_bad")
-_KEEP_KEYS = ("rule", "field", "seed", "clusters", "apart", "protect")
-_STAGE_KEYS = ("shingle", "shingle_size", "fold_case", "strip_accents", "bands", "rows", "seed")
+_INPUT_KEYS: tuple[str, ...] = ("text", "id", "source", "vectors", "quotes", "skip_bad", "match_placeholders")
+_INPUT_KEYS += ("roles", "ignore_in_turns", "ignore_in_parts")  # a script stops at the first chat
+_KEEP_KEYS = ("rule", "field", "seed", "clusters", "apart", "protect", "evaluation_stays")
+_STAGE_KEYS = ("shingle", "shingle_size", "fold_case", "strip_accents", "symbols", "bands", "rows", "seed")
 # Without verification the threshold has no effect.
 _VERIFYING_KEYS = ("verify", "threshold", "above")
 
@@ -67,6 +68,8 @@ def nearest(config: Config, tool: Tool) -> Config:
     """The configuration that the tool can run with the most similar shingles and S-curve."""
     if stage := minhash_of(config):
         keys = stage.model_dump(include=set(_stage_keys(tool)))
+        if stage.nothing_replaced:  # without that check, its low threshold would take far more
+            keys["threshold"] = max(stage.threshold, DEFAULT_THRESHOLD)
     else:
         other = next((each for each in config.stage if hasattr(each, "shingling")), None)
         keys = other.model_dump(include={"shingle", "shingle_size"}) if other else {}

@@ -6,6 +6,7 @@ from dedupe_core.config import Config
 from dedupe_core.documents import SOURCE
 from dedupe_core.errors import DupelabError
 from dedupe_core.methods.minhash import MinHash
+from dedupe_core.text.placeholders import PLACEHOLDER
 from dupelab.exports.assembly import assemble, file_name
 from dupelab.exports.fit import minhash_of, nearest, obstacles
 from dupelab.exports.tools import Tool, tool_named
@@ -44,7 +45,8 @@ def export(config: Config, tool: str) -> Export:
         "name": stage.name,
         "text": config.input.text_fields,
         "scope": config.input.source or SOURCE if stage.scope == SOURCE else stage.scope,
-        **stage.model_dump(include={"shingle", "shingle_size", "fold_case", "strip_accents"}),
+        **stage.model_dump(include={"shingle", "shingle_size", "fold_case", "strip_accents", "symbols"}),
+        "placeholder": None if config.input.match_placeholders else PLACEHOLDER,
         **config.keep.model_dump(include={"rule", "field", "seed", "apart", "protect"}),
     }
     notes = _notes(config, stage, target)
@@ -78,6 +80,8 @@ def _notes(config: Config, stage: MinHash, tool: Tool) -> list[str]:
             )
     elif keep.rule == "random":
         notes.append("The copy that stays is drawn afresh, so it is not the one that dupelab keeps.")
+    if keep.evaluation_stays:
+        notes.append("The script knows no splits: give it the training files alone, or a test row may go.")
     if config.input.skip_bad:
         notes.append("`skip_bad` does not carry over: the script stops at a record that it cannot read.")
     return [*notes, *tool.notes]

@@ -1,5 +1,6 @@
 """A run's setting and documents, and their tokens in a spelling that no tool alters."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
@@ -30,6 +31,9 @@ class Setting:
     shingle_size: int
     fold_case: bool
     strip_accents: bool
+    symbols: bool
+    placeholder: str | None
+    """A pattern for the short texts that count as no text."""
     rule: str
     field: str | None
     seed: int
@@ -66,15 +70,27 @@ class Job:
             parts = [values[name] for name in setting.text if values.get(name) not in (None, "")]
             if not all(isinstance(part, str) for part in parts):
                 raise ValueError(f"{path}, record {row + 1}: this script reads texts that are strings only.")
-            if (text := "\n\n".join(parts)).strip():
+            if (text := "\n\n".join(parts)).strip() and not self.is_placeholder(text):
                 scope = "" if values.get(setting.scope) is None else str(values[setting.scope])
                 yield Document((file, row), text, scope, values.get(setting.field))
         if absent and row >= 0:
             raise ValueError(f"{path}: there is no field {min(absent)!r}.")
 
+    def is_placeholder(self, text: str) -> bool:
+        pattern = self.setting.placeholder
+        return bool(
+            pattern and len(text.encode(errors="replace")) <= 80 and re.match(pattern, text, re.ASCII)
+        )
+
     def tokens(self, document: Document) -> list[str]:
         setting = self.setting
-        return tokenise(document.text, setting.shingle == "char", setting.fold_case, setting.strip_accents)
+        return tokenise(
+            document.text,
+            setting.shingle == "char",
+            setting.fold_case,
+            setting.strip_accents,
+            setting.symbols,
+        )
 
     def as_words(self, document: Document) -> str:
         """A word of lower-case ASCII for each token, so that any tool splits the text into just those.

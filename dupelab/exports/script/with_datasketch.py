@@ -23,7 +23,7 @@ class Shingled(NamedTuple):
 def shingled(job: Job, document: Document, same_numbers: bool) -> Shingled:
     words, size = job.as_words(document).encode().split(), job.setting.shingle_size
     hashes = {xxh64_intdigest(b" ".join(words[at : at + size])) for at in range(len(words) - size + 1)}
-    numbers = Counter(numbers_in(document.text) if same_numbers else ())
+    numbers = Counter(numbers_in(document.text, job.setting.symbols) if same_numbers else ())
     return Shingled(document.scope, np.fromiter(hashes, np.uint64), numbers)
 
 
