@@ -68,7 +68,10 @@ def test_unrelated_arabic_paragraphs_stay(tmp_path):
 def test_one_changed_character_in_unspaced_chinese_is_a_duplicate(tmp_path):
     rng = random.Random(1)
     first, other = ("".join(chr(rng.randrange(0x4E00, 0x5A00)) for _ in range(200)) for _ in range(2))
-    assert removals(run_on(tmp_path, [first, first[:100] + "龙" + first[101:], other])) == {"1": "0"}
+    texts = [first, first[:100] + "龙" + first[101:], other]
+    assert removals(run_on(tmp_path, texts, configure({"method": "minhash"}))) == {"1": "0"}
+    assert not removals(run_on(tmp_path, texts))
+    assert removals(run_on(tmp_path, [first, f"{first}。{other[:10]}"])) == {"0": "1"}
 
 
 def test_tables_of_one_shape_with_other_numbers_stay(tmp_path):
@@ -83,7 +86,8 @@ def test_tables_of_one_shape_with_other_numbers_stay(tmp_path):
 
 def test_notices_that_differ_in_an_amount_stay_under_same_numbers(tmp_path):
     notices = [f"{prose(1, 150)} the fee is {amount} euros {prose(2, 150)}" for amount in ("1,250", "1,520")]
-    assert removals(run_on(tmp_path, notices))
+    assert removals(run_on(tmp_path, notices, configure({"method": "minhash"})))
+    assert not removals(run_on(tmp_path, notices))
     assert not removals(run_on(tmp_path, notices, configure({"method": "minhash", "same_numbers": True})))
 
 
@@ -95,7 +99,7 @@ def test_a_longer_correction_replaces_its_story(tmp_path):
 def test_sliding_windows_do_not_chain(tmp_path):
     long = words(random.Random(1), 400)
     windows = [" ".join(long[start : start + 150]) for start in range(0, 200, 10)]
-    rows = run_on(tmp_path, windows).table().to_pylist()
+    rows = run_on(tmp_path, windows, configure({"method": "minhash"})).table().to_pylist()
     assert 5 <= len(rows) <= 14
     for row in rows:
         similarity = jaccard(*(shingles(windows[int(row[side])], 5) for side in ("id", "kept_id")))

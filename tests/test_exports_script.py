@@ -110,7 +110,7 @@ def test_files_keep_their_format_and_odd_names_stay_text(tmp_path):
     pq.write_table(pa.table({field: ["one two", None, "three"], "n": [1, 2, 3]}), corpus / "a.parquet")
     lines = [json.dumps({field: text}).encode() + b"\r\n" for text in ("One, two!", "Three", "four")]
     (corpus / "b.jsonl.gz").write_bytes(gzip.compress(b"".join(lines)))
-    config = configure(input={"text": field})
+    config = configure({"method": "minhash"}, input={"text": field})
     result = run_script(tmp_path, config, corpus, corpus / "a.parquet", name="datasketch.py")
     assert result.returncode == 0, result.stderr
     kept = tmp_path / "exported/kept"

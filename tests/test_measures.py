@@ -194,7 +194,7 @@ def test_an_excerpt_is_found_in_a_long_page_and_never_replaces_it(tmp_path):
 
 @settings(seeded, max_examples=80)
 @given(
-    rows=st.lists(st.tuples(*[st.none() | st.text("aAж. ", max_size=4)] * 3), min_size=1, max_size=40),
+    rows=st.lists(st.tuples(*[st.none() | st.text("aAж; ", max_size=4)] * 3), min_size=1, max_size=40),
     field=st.sampled_from([None, "url", "source"]),
     prefix=st.sampled_from([None, 1, 3]),
     normalise=st.booleans(),

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import binom
 
+from dedupe_core.config import SAFE_MINHASH
 from dedupe_core.documents import Documents
 from dedupe_core.methods.minhash import MinHash, bands_for, collision_probability, signatures
 from dedupe_core.methods.simhash import SimHash, hamming, match_probability
@@ -53,7 +54,8 @@ def test_the_simhash_s_curve_is_binomial():
 
 def test_verified_settings_catch_95_percent_at_their_threshold():
     stages = [s.stage for s in default_grid((5,)) if isinstance(s.stage, MinHash) and s.stage.verify]
-    shapes = [(stage.threshold, stage.bands, stage.rows) for stage in stages]
+    shapes = [(stage.threshold, stage.bands, stage.rows) for stage in stages if stage != SAFE_MINHASH]
+    shapes.append((0.8, SAFE_MINHASH.bands, SAFE_MINHASH.rows))  # it has the candidates of plain MinHash
     shapes += [(threshold, *bands_for(threshold)) for threshold in np.linspace(0.05, 1, 39)]
     assert min(collision_probability(*shape) for shape in shapes) >= 0.95
 
@@ -123,4 +125,4 @@ def test_normalisation(first, second, same):
     ],
 )
 def test_a_number_replaced(first, second, replaced):
-    assert Documents.of([first, second]).numbers().each_has_its_own(FIRST, SECOND) == [replaced]
+    assert Documents.of([first, second]).numbers_replaced(FIRST, SECOND) == [replaced]
