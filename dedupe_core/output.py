@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -14,16 +14,16 @@ from filelock import FileLock, Timeout
 from upath import UPath
 
 from dedupe_core import ownership, remote, storage
-from dedupe_core.errors import DupelabError, OutsideError
+from dedupe_core.errors import DupelabError, OutsideError, outside_cause
 from dedupe_core.ragged import batches
-from dedupe_core.threads import in_threads
+from dedupe_core.threads import in_threads, taking_turns
 from dedupe_core.urls import redact_message
 from dedupe_core.workshop import Workshop
 
 _WORK, _TRASH, _LOCK = ".dupelab-work", ".dupelab-trash", ".dupelab-lock"
-_PUBLISHING = "publishing"
+_PUBLISHING, _UNSYNCED = "publishing", "unsynced"
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_CLIENT_LIBRARIES = ("aiobotocore", "aiohttp", "azure", "botocore", "fsspec", "gcsfs", "google")
 _TASK_BYTES = 32 << 20
 _REQUESTS = 16
 _INCOMPLETE_NOTE = b"dupelab was stopped while it filled this folder. Run the same command again.\n"
@@ -74,17 +74,19 @@ def drafting(out: UPath, identity: str, admit: Callable[[], None] = lambda: None
         with _locked(out):
             admit()
             _require_only_work(out)
-            if not (resumed := folder.exists()):
+            if not (resumed := folder.exists() and not _may_be_torn(folder)):
                 _discard_work(out)
             try:
-                yield Draft(out, folder, resumed)
+                with _unsynced(folder):
+                    yield Draft(out, folder, resumed)
             except DupelabError as error:
-                if not _outside_cause(error):
+                has_work = not storage.is_local(out) or any(folder.rglob("*.done"))
+                if not (has_work and outside_cause(error)):
                     _discard_work(out)
                 raise
             _discard_work(out)
     except Exception as error:
-        cause = _outside_cause(error)
+        cause = outside_cause(error)
         if isinstance(cause, OSError) and cause.errno in _NO_ROOM and not isinstance(error, DupelabError):
             raise OutsideError(
                 f"There is no room left to write in {out}. Make some and run the same command again, "
@@ -118,40 +120,44 @@ def require_apart(out: UPath, replaced: Sequence[str], inputs: Sequence[UPath]) 
             raise DupelabError(f"{path} is input, and the output would replace it. Choose another --out.")
 
 
-def _outside_cause(error: BaseException) -> BaseException | None:
-    """The failure of storage, network or system that led to this error, if there was one."""
-    chain = [error]
-    while chain[-1].__cause__:
-        chain.append(chain[-1].__cause__)
-    for link in chain:
-        # Arrow reports damage as a bare OSError, and a seek to where a damaged file points gives EINVAL.
-        system = isinstance(link, OSError) and link.errno not in (None, errno.EINVAL)
-        refusal = isinstance(link, PermissionError | ConnectionError | TimeoutError)
-        client = type(link).__module__.partition(".")[0] in _CLIENT_LIBRARIES
-        if isinstance(link, OutsideError) or system or refusal or client:
-            return link
-    return None
+@contextmanager
+def _unsynced(draft: UPath) -> Iterator[None]:
+    """Tasks do not wait for the disk, so a note says in which boot of the machine their files are sound."""
+    if not (storage.is_local(draft) and _BOOT_ID.exists()):
+        yield
+        return
+    storage.write_durably(draft / _UNSYNCED, _BOOT_ID.read_bytes())
+    try:
+        yield
+    except BaseException as error:
+        is_kept = not isinstance(error, DupelabError) or outside_cause(error)
+        with suppress(OSError):
+            if is_kept and storage.sync_file_system(draft):
+                (draft / _UNSYNCED).unlink()
+        raise
+
+
+def _may_be_torn(draft: UPath) -> bool:
+    """Whether the machine went down while the work was going on."""
+    note = draft / _UNSYNCED
+    return _BOOT_ID.exists() and note.exists() and note.read_bytes() != _BOOT_ID.read_bytes()
 
 
 def _checksums(workshop: Workshop, folder: UPath, names: Sequence[str]) -> dict[str, str]:
     """The checksum of each file under these names. The files are on disk by then."""
     entries = ownership.entries(folder, names)
     files, step = list(entries), "checking-results"
-    sizes = np.array([entry.size + (1 << 16) for entry in entries.values()], np.int64)
+    sizes = np.array([entry.size for entry in entries.values()], np.int64)
+    jobs = [(folder, files[part], int(sizes[part].sum())) for part in batches(sizes + 4096, _TASK_BYTES)]
     workshop.forget(step)  # a resumed run has written its record anew
-    tables = workshop.run(
-        step, _sync_and_sum, [(folder, files[part]) for part in batches(sizes, _TASK_BYTES)]
-    )
+    tables = workshop.run(step, _sync_and_sum, jobs)
     return dict(zip(files, (value for table in tables for value in table[0].to_pylist()), strict=True))
 
 
-def _sync_and_sum(_: UPath, folder: UPath, names: list[str]) -> pa.Table:
-    checksums = [ownership.checksum(folder / name) for name in names]
-    for name in names:
-        storage.sync(folder / name)
-    for parent in {parent for name in names for parent in PurePosixPath(name).parents}:
-        storage.sync(folder / parent.as_posix())
-    return pa.table({"checksum": checksums})
+def _sync_and_sum(_: UPath, folder: UPath, names: list[str], size: int) -> pa.Table:
+    storage.sync_files(folder, names)
+    with taking_turns(names, size) as own:
+        return pa.table({"checksum": [ownership.checksum(folder, name) for name in own]})
 
 
 def _require_only_work(out: UPath) -> None:

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Literal, NamedTuple
 
+import pyarrow as pa
 import xxhash
 from pydantic import TypeAdapter, ValidationError
 from upath import UPath
@@ -75,7 +76,7 @@ class Replacement:
             if name not in known:
                 return "is not known to be dupelab's"
             return (
-                None if checksum(self.folder / name) in known[name] else "was changed after dupelab wrote it"
+                None if checksum(self.folder, name) in known[name] else "was changed after dupelab wrote it"
             )
 
         objections = dict(zip(present, in_threads(objection, present, _THREADS), strict=True))
@@ -149,9 +150,11 @@ def free_name(path: UPath, kind: Kind) -> UPath:
     return next(each for each in paths if not (each.is_dir() or _single(each, kind).obstacles()))
 
 
-def checksum(path: UPath) -> str:
+def checksum(folder: UPath, name: str) -> str:
     hasher = xxhash.xxh3_128()
-    with storage.open_input(path) as stream:
+    # For a small file, making a UPath would take longer than reading it.
+    local = storage.is_local(folder)
+    with pa.OSFile(f"{folder.path}/{name}") if local else storage.open_input(folder / name) as stream:
         block = memoryview(bytearray(min(stream.size(), _BLOCK)))
         while block and (filled := stream.readinto(block)):
             hasher.update(block[:filled])

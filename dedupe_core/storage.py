@@ -1,12 +1,14 @@
 """Files on any storage: each appears whole or not at all. Local tables are read without a copy."""
 
+import ctypes
 import errno
 import os
 import re
+import sys
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
 from upath import UPath
@@ -16,6 +18,7 @@ from dedupe_core.urls import is_web
 
 # The tasks fill the cores already, and handing a read to another thread takes longer than the read.
 READING, WRITING = pa.ipc.IpcReadOptions(use_threads=False), pa.ipc.IpcWriteOptions(use_threads=False)
+_MAX_FSYNCS = 64
 
 
 def is_local(path: UPath) -> bool:
@@ -94,6 +97,26 @@ def sync(path: UPath) -> None:
                 raise
         finally:
             os.close(descriptor)
+
+
+def sync_files(folder: UPath, names: Sequence[str]) -> None:
+    """Force these files under a folder to disk, with their names."""
+    if not is_local(folder) or (len(names) > _MAX_FSYNCS and sync_file_system(folder)):
+        return
+    parents = {parent.as_posix() for name in names for parent in PurePosixPath(name).parents}
+    for name in (*names, *parents):
+        sync(folder / name)
+
+
+def sync_file_system(folder: UPath) -> bool:
+    """Force all of a local folder's file system to disk in one wait, and say if that could be done."""
+    if sys.platform != "linux":
+        return False
+    descriptor = os.open(folder.path, os.O_RDONLY)
+    try:
+        return not ctypes.CDLL(None).syncfs(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def is_link(path: UPath) -> bool:

@@ -150,6 +150,29 @@ def test_results_are_on_disk_before_the_summary_appears(tmp_path, corpus, monkey
     assert {path.stat().st_ino for path in out.rglob("[!.]*")} <= synced
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux names its boots")
+def test_work_outlasts_a_restart_but_not_a_power_cut(tmp_path, corpus, monkeypatch):
+    def cut_power(title, done, total):
+        if title == "Recording":
+            shutil.copytree(tmp_path / "stopped", tmp_path / "cut")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        find(corpus, CUTTING, tmp_path / "stopped", progress=cut_power)
+    for piece in (tmp_path / "cut").rglob("*.arrow"):
+        piece.write_bytes(bytes(piece.stat().st_size))
+    monkeypatch.setattr("dedupe_core.output._BOOT_ID", put(tmp_path / "boot", "another boot"))
+    markers = []
+    find(
+        corpus,
+        CUTTING,
+        tmp_path / "stopped",
+        progress=lambda *_: markers.append(any((tmp_path / "stopped").rglob("*.done"))),
+    )
+    find(corpus, CUTTING, tmp_path / "cut")
+    assert markers[0] and output_state(tmp_path / "cut") == output_state(tmp_path / "stopped")
+
+
 def test_work_is_not_resumed_for_another_command_or_changed_input(tmp_path, corpus):
     for change in (lambda: None, lambda: write_jsonl(tmp_path / "corpus" / "a.jsonl", families(2, 30))):
         with pytest.raises(KeyboardInterrupt):
