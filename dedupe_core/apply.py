@@ -71,6 +71,28 @@ def write_kept(
     shares = batches(np.array([file.size + (1 << 16) for file in files], np.int64), _TASK_BYTES)
     options = record.config.input
     workshop.run("writing", _write, [(jobs[share], options, folder) for share in shares])
+    _correct_dataset_cards(jobs, folder / KEPT)
+
+
+def _correct_dataset_cards(jobs: list[_Copy], kept_folder: UPath) -> None:
+    """Replace the copies of companion files that state counts, sizes or checksums of the input."""
+    companions = {job.file.name: job.file for job in jobs if job.file.role == "companion"}
+    if not companions:
+        return
+    from dedupe_core.formats.dataset_cards import Shard, corrected  # it loads a YAML library
+
+    shards = {}
+    for file, rows, removed, set_aside, new_texts in jobs:
+        if file.role == "records":
+            kept = rows - len(removed) - len(set_aside)
+            shards[file.name] = Shard(rows, kept, kept < rows or bool(new_texts))
+
+    def read(name: str) -> bytes | None:
+        return companions[name].path.read_bytes() if name in companions else None
+
+    for name in companions:
+        if content := corrected(name, shards, read):
+            storage.write_bytes(kept_folder / name, content)
 
 
 def _rows_by_file(record: Record, name: str, count: str, files: list[InputFile]) -> Ragged:

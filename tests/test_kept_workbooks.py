@@ -197,6 +197,27 @@ def test_a_text_that_was_never_computed_is_not_read(book, tmp_path, value):
     assert openpyxl.load_workbook(write(path, [1, 0, 1, 1, 1])).active["A5"].value == "=A4&B4"
 
 
+def test_shared_strings_lose_only_the_removed_texts(book, tmp_path):
+    book["Notes"]["D9"] = "x"
+    office = "http://schemas.openxmlformats.org"
+    strings = "<si><t>unwanted</t></si><si><t>shared</t></si><si><r><t>ri</t></r><r><t>ch</t></r></si>"
+    relation = f"{office}/officeDocument/2006/relationships/sharedStrings"
+    link = f'<Relationship Id="s" Type="{relation}" Target="s.xml"/>'
+    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
+    path = saved(
+        book,
+        tmp_path,
+        *(cell(address, f"<v>{n}</v>", "s") for address, n in (("A3", 0), ("B3", 1), ("A4", 2), ("D9", 1))),
+        ('(Target="styles.xml"[^>]*>)', rf"\1{link}"),
+        ("</Types>", f'<Override PartName="/xl/s.xml" ContentType="{kind}"/></Types>'),
+        more={"xl/s.xml": f'<sst xmlns="{office}/spreadsheetml/2006/main">{strings}</sst>'.encode()},
+    )
+    kept = write(path, WITHOUT_ROW_3)
+    copy = openpyxl.load_workbook(kept)
+    assert (copy.active["A3"].value, copy["Notes"]["D9"].value) == ("rich", "shared")
+    assert not any(b"unwanted" in content for content in parts_of(kept).values())
+
+
 def test_pictures_and_charts(book, tmp_path):
     book.active.add_image(picture("red"), "C3")
     book.active.add_image(picture("blue"), "C5")

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dedupe_core.formats.arrow_times import with_spelled_nanoseconds
 from dedupe_core.formats.base import Input, InputFile
 from dedupe_core.formats.selection import Record, Selection, is_binary, is_list, is_string, uncuttable
 from dedupe_core.formats.values import BadRecord
@@ -42,14 +43,15 @@ def select_at_once(batch: pa.RecordBatch, selection: Selection) -> pa.Table | No
     columns = {}
     try:
         batch.validate(full=True)
+        batch = with_spelled_nanoseconds(batch)
         for name in selection.names:
             outer, *steps = _steps(batch, name)
             if outer in batch.schema.names:
                 column = pc.struct_field(batch[outer], steps) if steps else batch[outer]
                 columns[name] = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-    except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError):
+        return selection.from_columns(columns, len(batch))
+    except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError, OverflowError):
         return None
-    return selection.from_columns(columns, len(batch))
 
 
 def _steps(batch: pa.RecordBatch, name: str) -> list[str]:
@@ -58,7 +60,7 @@ def _steps(batch: pa.RecordBatch, name: str) -> list[str]:
 
 def as_records(batch: pa.RecordBatch) -> list[Record]:
     try:
-        return batch.to_pylist(maps_as_pydicts="lossy")
+        return with_spelled_nanoseconds(batch).to_pylist(maps_as_pydicts="lossy")
     except (ValueError, OverflowError, pa.ArrowException) as error:
         if len(batch) == 1:
             invalid = isinstance(error, UnicodeDecodeError)

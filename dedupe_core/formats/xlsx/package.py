@@ -45,7 +45,12 @@ class Package:
     def rewrite_rows(self, part: str, rewrite: Callable[[Element], bool]) -> Element:
         """A sheet's tree. The rows for which `rewrite` is true are held as text, which takes less memory."""
         rows: list[str] = []
-        root = self._trees[part] = self.parse(part, lambda row: rewrite(row) and rows.append(_xml(row, {})))
+
+        def take(row: Element) -> None:
+            if rewrite(row):
+                rows.append(_xml(row, {}))
+
+        root = self._trees[part] = self.parse(part, take)
         self._verbatim[part] = dict.fromkeys(children(root, "sheetData"), rows)
         return root
 
