@@ -18,7 +18,8 @@ import pytest
 
 from dedupe_core import storage
 from dedupe_core.errors import DupelabError
-from dedupe_core.formats import arrow, thrift
+from dedupe_core.formats import arrow, format_of, list_files, thrift
+from dedupe_core.formats.base import Input, whole
 from tests.formats import read, write
 
 
@@ -281,3 +282,14 @@ def test_a_failure_of_the_storage_is_not_damage(tmp_path, monkeypatch, suffix, f
         with pytest.raises((type(failure), DupelabError), match=failure.args[-1]) as caught:
             write(path, [1, 0, 1])
         assert "damaged" not in str(caught.value)
+
+
+def test_a_large_dictionary_of_texts_is_not_read_row_by_row(tmp_path):
+    texts = [f"{n:04} " * 200 for n in range(3000)]
+    path = store(pa.table({"text": pa.array(texts).dictionary_encode()}), tmp_path / "a.parquet")
+    (file,) = list_files([str(path)])
+    assert len(list(format_of(file, Input()).read(whole(file), Input(), ()))) < 10
+    assert read(path)["text"] == texts
+    kept = write(path, [1, 0] * 1500)
+    assert query("select text from read_parquet(?)", kept) == [(text,) for text in texts[::2]]
+    assert b"0001 " not in kept.read_bytes()

@@ -71,7 +71,7 @@ class Compactor:
         if route in self._shared:
             return self._shared[route].encoded(array)
         if pa.types.is_dictionary(array.type):
-            return _encoded(array.type, pc.index_in(array.indices, _used(array)), _used_values(array))
+            return _pruned(array)
         return _plain(array).cast(array.type) if array.type in _WITHOUT_VIEWS else array
 
 
@@ -102,6 +102,41 @@ class _SharedDictionary:
             self._source = array.dictionary
             self._new_indices = pc.index_in(_plain(array.dictionary), self._values)
         return _encoded(array.type, self._new_indices.take(array.indices), self._values)
+
+
+def dictionary_bytes(batch: pa.RecordBatch, columns: list[int]) -> int:
+    sizes = []
+
+    def measure(array: pa.Array, _: Route) -> pa.Array:
+        if pa.types.is_dictionary(array.type):
+            sizes.append(array.dictionary.nbytes)
+        return array
+
+    for index in columns:
+        with_leaves(batch[index], measure, ())
+    return sum(sizes)
+
+
+def with_large_dictionaries_pruned(batch: pa.RecordBatch, columns: list[int]) -> pa.RecordBatch:
+    """So that the work on a slice is in proportion to its rows."""
+
+    def prune(array: pa.Array, _: Route) -> pa.Array:
+        unordered = pa.types.is_dictionary(array.type) and not array.type.ordered
+        return _pruned(array) if unordered and array.dictionary.nbytes > _MAX_SHARED_BYTES else array
+
+    for index in columns:
+        batch = batch.set_column(index, batch.schema.field(index), with_leaves(batch[index], prune, ()))
+    return batch
+
+
+def encoded_columns(schema: pa.Schema) -> list[int]:
+    """The places of the columns that hold a dictionary at any depth."""
+    leaves = ((index, leaf) for index, kind in enumerate(schema.types) for _, leaf in leaf_types(kind))
+    return sorted({index for index, leaf in leaves if pa.types.is_dictionary(leaf)})
+
+
+def _pruned(array: pa.Array) -> pa.Array:
+    return _encoded(array.type, pc.index_in(array.indices, _used(array)), _used_values(array))
 
 
 def _plain(array: pa.Array) -> pa.Array:

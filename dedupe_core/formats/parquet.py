@@ -6,6 +6,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dedupe_core.formats.arrow_batches import outer_columns
+from dedupe_core.formats.arrow_compaction import (
+    dictionary_bytes,
+    encoded_columns,
+    with_large_dictionaries_pruned,
+)
 from dedupe_core.formats.arrow_nesting import Route, leaf_types
 from dedupe_core.formats.arrow_times import with_spelled_int96
 from dedupe_core.formats.base import (
@@ -87,11 +92,18 @@ def _row_batches(
         yield empty_batch(
             reader.schema_arrow if columns is None else pa.schema(map(reader.schema_arrow.field, columns))
         )
-    rows = 8
+    rows, encoded = 8, None
     for group in range(extent.start, min(extent.stop, reader.num_row_groups)):
         about = metadata.row_group(group)
         most = min(BATCH_BYTES * about.num_rows // (about.total_byte_size + 1) + 1, _MOST_ROWS)
         for batch in reader.iter_batches(min(rows, most), [group], columns, use_threads=False):
+            encoded = encoded_columns(batch.schema) if encoded is None else encoded
+            if (repeated := dictionary_bytes(batch, encoded)) > BATCH_BYTES // 2:
+                # Each batch comes with a copy of the dictionaries, so batches are made as large as those.
+                reader.reader.set_batch_size(most * (repeated // BATCH_BYTES + 1))
+                for at in range(0, len(batch), most):
+                    yield with_large_dictionaries_pruned(batch.slice(at, most), encoded)
+                continue
             # A dictionary hides how large the rows are, so each batch sizes the next.
             rows = min(BATCH_BYTES * len(batch) // (batch.nbytes + 1) + 1, 16 * rows, most)
             reader.reader.set_batch_size(rows)
