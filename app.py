@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from dupelab.server import app_arguments
+from dupelab.app.main import app_arguments
 
 # Streamlit looks for this very assignment, and only then serves the app behind our guard.
 app = st.App(**app_arguments())

@@ -14,7 +14,7 @@ from dupelab.api import make_plan
 from labels.study import Study
 
 PACKAGES = ("pandas", "numpy", "pyarrow", "streamlit")
-LEAST_WORDS = 30
+MIN_WORDS = 30
 
 
 def prepare_demo(study: Study, progress: Progress = no_progress) -> Path:
@@ -39,7 +39,7 @@ def docstrings(progress: Progress = no_progress) -> Iterator[dict[str, str]]:
             tree = ast.parse(path.read_bytes())
         module = ".".join(path.relative_to(root.parent).with_suffix("").parts)
         for name, line, text in _documented(tree, module):
-            if len(text.split()) >= LEAST_WORDS:
+            if len(text.split()) >= MIN_WORDS:
                 yield {"id": f"{name}:{line}", "text": text, "source": package}
         progress("Collecting docstrings", done, len(modules))
 

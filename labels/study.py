@@ -1,11 +1,9 @@
-"""A study: one corpus's pool of pairs, with the labels and decisions about it."""
+"""The one interface to a study. The commands, the Python API and the app's pages all call it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 
 from dedupe_core import storage
@@ -16,43 +14,56 @@ from dedupe_core.output import drafting
 from dedupe_core.runs import work_identity
 from dedupe_core.workshop import Progress, Resources, no_progress, open_workshop
 from labels import pool_store
+from labels.decisions.approval import Approvals
+from labels.decisions.auditing import Audits
+from labels.decisions.runs import Runs
+from labels.estimates.comparing import Comparing
+from labels.files import LabelFiles
 from labels.plan import Plan
 from labels.pool import Pool
+from labels.review.labelling import Labelling
 from labels.scanning.scan import judge_settings, scan_corpus
 from labels.settings import Setting, one_of_each_name
-from labels.store import Store, get, put
-from labels.texts import Text, read_texts
-from labels.verdicts import Label, Policy, append_labels, read_log, resolve
+from labels.store import get
+from labels.store.stored import StoredStudy
 
 DEFAULT_PATH = "study.duckdb"
 
 
-class Study:
-    """Holds no connection, so any number of threads and processes can work on one file."""
+class Study(StoredStudy):
+    """One corpus's pool of pairs, with the labels and decisions about it.
+
+    The study itself scans, and holds the rules that everybody works by: `policy`, `floor`, `guide` and
+    `reviewer_overlap`. Its other methods are grouped by task:
+
+        study = Study("study.duckdb")
+        study.scan(plan)
+        pairs = study.labelling.next_pairs(20, "ada")  # or study.files.write_pairs(...)
+        comparison = study.comparing.compare()
+        config = study.approvals.approve(study.approvals.propose())
+        record = study.runs.start(plan.inputs, config, "deduplicated")
+        audit = study.audits.start("deduplicated")
+    """
 
     def __init__(self, path: str | Path = DEFAULT_PATH) -> None:
-        self.store = Store(path)
-        self._pool: tuple[str, Pool] | None = None
-
-    @property
-    def path(self) -> Path:
-        return self.store.path
-
-    @property
-    def scanned(self) -> bool:
-        return self.path.exists() and self.recall("revision") is not None
+        super().__init__(path)
+        self.labelling = Labelling(self)
+        self.files = LabelFiles(self)
+        self.comparing = Comparing(self)
+        self.approvals = Approvals(self, self.comparing)
+        self.runs = Runs(self)
+        self.audits = Audits(self)
 
     def scan(self, plan: Plan, resources: Resources | None = None, progress: Progress = no_progress) -> Pool:
-        """Fill the study, in place of any earlier scan. Labels, decisions and added settings stay."""
+        """Fill the study, replacing any earlier scan. Labels, decisions and added settings stay."""
         resources = resources or Resources()
-        if self.path.exists():
-            self.recall("study")  # a file that is no study is refused before the long work
+        scanned = self.scanned  # this also refuses a file that is no study, before the long work
         files = list_files(plan.inputs)
         plan = plan.model_copy(update={"inputs": tuple(str(storage.locate(place)) for place in plan.inputs)})
         if plan.model and Path(plan.model).is_dir():
             plan = plan.model_copy(update={"model": str(Path(plan.model).absolute())})
-        if self.scanned:
-            plan = plan.following(Plan.model_validate(self.recall("plan")))
+        if scanned:
+            plan = plan.following(self.pool().plan)
         before = stamps(files)
         identity = work_identity(files, before, resources, plan.model_dump(mode="json"))
         folder = storage.locate(resources.work_folder or self.path.parent) / f".{self.path.name}.scan"
@@ -75,12 +86,15 @@ class Study:
         resources: Resources | None = None,
         progress: Progress = no_progress,
     ) -> Pool:
-        """Scan the corpus again, with nets that cover these settings too."""
+        """Scan the corpus again, searching widely enough to cover these settings too."""
         return self.scan(self.pool().plan.adding(settings), resources, progress)
 
     def judge(self, settings: Sequence[Setting], progress: Progress = no_progress) -> Pool:
-        """Add settings to those compared, from the stored documents. Any that need `extend` say so."""
-        revision, pool = self._current()
+        """Add settings to those compared, by running them on the stored documents.
+
+        A setting that the pool does not cover is listed in `Pool.unjudged`, and needs `extend`.
+        """
+        revision, pool = self._revision_and_pool()
         settings = [setting.with_model(pool.plan.model) for setting in settings]
         known = {name: each.setting for name, each in pool.judged.items()}
         if not (new := [setting for setting in settings if known.get(setting.name) != setting]):
@@ -96,53 +110,9 @@ class Study:
                 return pool
         return self.judge(settings, progress)  # somebody else changed the pool meanwhile
 
-    def pool(self) -> Pool:
-        return self._current()[1]
-
-    def documents(self, rows: Iterable[int] | None = None) -> pa.Table:
-        """The texts and fields of the pool's documents, or of some of them in rising order."""
-        pool = self.pool()
-        with self.store.reading() as connection:
-            return pool_store.read_documents(connection, pool, rows)
-
-    def texts(self, digests: Iterable[int]) -> dict[int, Text]:
-        with self.store.reading() as connection:
-            return read_texts(connection, digests)
-
-    def add_labels(self, labels: Sequence[Label], reviewer: str, model: bool = False) -> None:
-        with self.store.writing() as connection:
-            append_labels(connection, labels, reviewer, model)
-
-    def log(self) -> pd.DataFrame:
-        """Every label ever given or withdrawn, oldest first."""
-        with self.store.reading() as connection:
-            return read_log(connection)
-
-    def labels(self) -> pd.DataFrame:
-        """What the log amounts to under the study's policy: see `verdicts.resolve`."""
-        with self.store.reading() as connection:
-            log, policy = read_log(connection), get(connection, "policy", {})
-        return resolve(log, Policy.model_validate(policy))
-
-    @property
-    def policy(self) -> Policy:
-        return Policy.model_validate(self.recall("policy", {}))
-
-    @policy.setter
-    def policy(self, policy: Policy) -> None:
-        self.remember("policy", policy.model_dump())
-
-    def recall(self, key: str, default: Any = None) -> Any:
-        with self.store.reading() as connection:
-            return get(connection, key, default)
-
-    def remember(self, key: str, value: Any) -> None:
-        with self.store.writing() as connection:
-            put(connection, key, value)
-
-    def _current(self) -> tuple[str, Pool]:
-        with self.store.reading() as connection:
-            revision = get(connection, "revision")
-            if self._pool is None or self._pool[0] != revision:
-                self._pool = (revision, pool_store.read_pool(connection))
-            return self._pool
+    def add_settings(self, settings: Sequence[Setting], extend: bool = False) -> Pool:
+        """Like `judge`. With `extend`, scan the corpus again if the pool does not cover all the settings."""
+        pool = self.judge(settings)
+        if extend and any(each.name not in pool.judged for each in settings):
+            return self.extend(settings)
+        return pool

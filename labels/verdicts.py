@@ -1,18 +1,13 @@
-"""Labels: the append-only log of them, and what they amount to under a policy."""
+"""What a label is, and how the log of labels resolves to one verdict for each pair."""
 
 import uuid
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from dedupe_core.config import Keep
-from dedupe_core.errors import DupelabError
 from dedupe_core.model import Table
-from labels.store import Connection
 
 VERDICTS = ("duplicate", "version", "excerpt", "template", "distinct", "unsure")
 
@@ -20,15 +15,17 @@ VERDICTS = ("duplicate", "version", "excerpt", "template", "distinct", "unsure")
 LEARN, EQUAL, BUCKET, DISAGREE, OUTSIDE = "learn", "equal", "bucket", "disagree", "outside"
 STRATEGIES = (LEARN, EQUAL, BUCKET, DISAGREE, OUTSIDE)
 IMPORTED = "imported"
-"""Picked by somebody, by means unknown."""
+"""The pair came from a file, and the study does not know how it was chosen."""
 SETTLED = "settled"
-"""The last word on a conflict."""
+"""The label settles a conflict, and overrides the earlier labels of its pair."""
 AUDIT = "audit:"
-"""Followed by the audit's name."""
+"""The pair was drawn for an audit, whose name follows this prefix."""
+OVERLAP = "overlap"
+"""Sampled from a run's overlaps with an evaluation set. Such pairs bear on no estimate of the pool."""
 
 
 class Policy(Table):
-    """Which of the middle labels count as duplicates, and whether labels from a model count at all."""
+    """Whether versions, excerpts and templates count as duplicates, and whether models' labels count."""
 
     version: bool = True
     excerpt: bool = True
@@ -36,7 +33,7 @@ class Policy(Table):
     model_labels: bool = True
 
     def outcomes(self, verdicts: pd.Series) -> pd.Series:
-        """1 for a duplicate, 0 for none, NaN for unsure."""
+        """Map each verdict to 1 for a duplicate, 0 for a non-duplicate, or NaN for unsure."""
         counted = {"duplicate": True, "distinct": False} | self.model_dump(exclude={"model_labels"})
         return verdicts.map({verdict: float(counts) for verdict, counts in counted.items()}).astype(float)
 
@@ -50,33 +47,15 @@ class Label:
     note: str = ""
     wrong_copy: bool = False
     event: str = field(default_factory=lambda: uuid.uuid4().hex)
-    """Storing an event again adds nothing."""
-
-
-def append_labels(connection: Connection, labels: Sequence[Label], reviewer: str, model: bool) -> None:
-    if not reviewer.strip():
-        raise DupelabError("A reviewer needs a name.")
-    if unknown := {label.verdict for label in labels} - {*VERDICTS, None}:
-        raise DupelabError(f"{unknown.pop()!r} is not a label. The labels are {', '.join(VERDICTS)}.")
-    events = {label.event: asdict(label) for label in labels}
-    if not events:
-        return
-    connection.register("incoming", pa.Table.from_pylist(list(events.values())))
-    connection.execute(
-        """INSERT INTO labels BY NAME
-        SELECT *, (SELECT count(*) FROM labels) + row_number() OVER () AS number,
-            ? AS time, ? AS reviewer, ? AS model
-        FROM incoming WHERE event NOT IN (SELECT event FROM labels)""",
-        [datetime.now(UTC).isoformat(timespec="seconds"), reviewer.strip(), model],
-    )
-
-
-def read_log(connection: Connection) -> pd.DataFrame:
-    return connection.sql("FROM labels ORDER BY number").to_arrow_table().to_pandas()
+    """A unique identifier, so that a label that is sent twice is stored once."""
 
 
 def standing(log: pd.DataFrame) -> pd.DataFrame:
-    """Each reviewer's last word on each pair, oldest first. A changed label keeps how it was first drawn."""
+    """Return each reviewer's latest label for each pair, the oldest first.
+
+    `drawn` is how the pair was first drawn, even if the label was changed later, and `settles` is whether the
+    label settles a conflict.
+    """
     last = log.drop_duplicates(["reviewer", "pair"], keep="last").dropna(subset="verdict")
     drawn = log[log["drawn"] != SETTLED]
     first_drawn = drawn[drawn["drawn"] != ""].drop_duplicates("pair").set_index("pair")["drawn"]
@@ -86,11 +65,13 @@ def standing(log: pd.DataFrame) -> pd.DataFrame:
 
 
 def resolve(log: pd.DataFrame, policy: Policy) -> pd.DataFrame:
-    """A row for each labelled pair, by key: its `verdict`, `duplicate` (1, 0, or NaN if unsure), whether its
-    reviewers are in `conflict`, how it was `drawn`, `wrong_copy`, and whether only a `model` labelled it.
+    """Return one row for each labelled pair, indexed by its key.
 
-    Reviewers conflict when the policy reads their labels differently; `unsure` abstains. An unsettled
-    conflict is unsure.
+    The columns are `verdict`, `duplicate` (1, 0, or NaN if unsure), `drawn`, `conflict`, `wrong_copy` and
+    `model` (whether only models labelled it).
+
+    Reviewers conflict when the policy counts one label as a duplicate and another not; `unsure` abstains. An
+    unsettled conflict is unsure.
     """
     labels = standing(log if policy.model_labels else log[~log["model"]])
     settled_at = labels["number"].where(labels["settles"], 0).groupby(labels["pair"]).transform("max")
@@ -105,7 +86,10 @@ def resolve(log: pd.DataFrame, policy: Policy) -> pd.DataFrame:
 
 
 def with_verdicts(keep: Keep, labels: pd.DataFrame, protected: dict[str, list[str]]) -> Keep:
-    """Keep apart what any reviewer told apart. `protected` holds the digests of each protected family."""
+    """Return the keep rule, extended to spare the pairs told apart and the protected families.
+
+    `labels` is the result of `resolve`, and `protected` holds the digests of each protected family.
+    """
     spared = labels.index[(labels["duplicate"] == 0) | labels["conflict"] | labels["wrong_copy"]]
     apart = {*keep.apart, *(tuple(key.split("-")) for key in spared)}
     protect = {*keep.protect, *(digest for members in protected.values() for digest in members)}

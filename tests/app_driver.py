@@ -6,7 +6,6 @@ from urllib.parse import urlencode
 from playwright.sync_api import expect
 
 from dupelab.api import make_plan
-from labels.queue import next_pairs
 from labels.study import Study
 from labels.verdicts import Label
 from tests.browser import ROOT, free_port, shown_pair
@@ -48,7 +47,7 @@ def scan(folder, corpus=SAMPLE, **keys):
 def label_truly(study, count, reviewer="first"):
     """Two texts of the sample are duplicates when they are the same `item`, which the scan must show."""
     for _ in range(0, count, 50):
-        offers = next_pairs(study, min(count, 50), reviewer)
+        offers = study.labelling.next_pairs(min(count, 50), reviewer)
         labels = [
             Label(o.key, "version" if o.a.fields == o.b.fields else "template", o.drawn) for o in offers
         ]

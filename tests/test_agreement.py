@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from labels.agreement import agreement, by_reviewer, conflicts, krippendorff_alpha
+from labels.review.agreement import agreement, by_reviewer, conflicts, krippendorff_alpha
 from labels.study import Study
 from labels.verdicts import SETTLED, Label, Policy
 

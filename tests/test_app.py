@@ -11,8 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from dupelab import api
-from labels.agreement import agreement
-from labels.approval import approvals, approve, propose
+from labels.review.agreement import agreement
 from labels.study import Study
 from labels.verdicts import Label, standing
 from tests.app_driver import (
@@ -94,13 +93,13 @@ def test_from_a_scan_through_twenty_keys_to_a_configuration_that_runs(app, new_v
 
 def test_two_reviewers_meet_in_the_overlap_and_a_conflict_is_settled(app, new_visitor, tmp_path):
     study = scan(tmp_path)
-    study.remember("overlap", 0.0)
+    study.reviewer_overlap = 0.0
     first, second = (visit(new_visitor(), app, "label", reviewer=name) for name in ("one", "two"))
     ones, twos = label_by_keys(first, "1144"), label_by_keys(second, "1144")
     wait_until_saved(first), wait_until_saved(second)
     assert not set(ones) & set(twos)
 
-    study.remember("overlap", 1.0)
+    study.reviewer_overlap = 1.0
     second.reload()
     assert label_by_keys(second, "2551") == ones
     wait_until_saved(second)
@@ -192,7 +191,7 @@ def test_deciding_from_the_charts(study, app, new_visitor):
 def test_protect_approve_run_and_audit(study, app, new_visitor, tmp_path):
     page = visit(new_visitor(), app, view="Families")
     page.get_by_text("Protect this family").click()
-    (family,) = wait_until(lambda: study.recall("protected")).values()
+    (family,) = wait_until(lambda: study.state.protected).values()
 
     go(page, "Approve")
     choose(page, "Setting", LOOSE)
@@ -200,7 +199,7 @@ def test_protect_approve_run_and_audit(study, app, new_visitor, tmp_path):
     page.get_by_text("Yes, remove that much").click()
     press(page, "Approve")
     expect(page.get_by_role("heading", name=f"Approval 1: {LOOSE}")).to_be_visible()
-    assert set(approvals(study)[0].config.keep.protect) == set(family)
+    assert set(study.approvals.history()[0].config.keep.protect) == set(family)
     assert LOOSE in download(page, "Report").read_text()
     choose(page, "Export to", "datasketch")
     compile(download(page, ".py").read_text(), "export", "exec")
@@ -228,7 +227,7 @@ def test_protect_approve_run_and_audit(study, app, new_visitor, tmp_path):
 
 
 def test_a_refused_export_leads_to_a_setting_that_the_tool_can_run(study, app, new_visitor):
-    approve(study, propose(study, LOOSE), confirmed=True)
+    study.approvals.approve(study.approvals.propose(LOOSE), confirmed=True)
     page = visit(new_visitor(), app, "approve")
     choose(page, "Export to", "datatrove")
     expect(page.get_by_text("would match other pairs")).to_be_visible()
@@ -239,7 +238,7 @@ def test_a_refused_export_leads_to_a_setting_that_the_tool_can_run(study, app, n
     choose(page, "Setting", "minhash-w5-unverified-3x42-connected")
     press(page, "Approve")
     assert "datatrove" in download(page, ".py").read_text()
-    assert not approvals(study)[0].config.stage[-1].verify
+    assert not study.approvals.history()[0].config.stage[-1].verify
 
 
 def test_cuts_and_overlaps_of_a_run_made_elsewhere(app, new_visitor, tmp_path):

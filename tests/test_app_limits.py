@@ -7,9 +7,7 @@ from playwright.sync_api import expect
 
 from dedupe_core.errors import DupelabError
 from dupelab import api
-from dupelab.pages import jobs
-from labels.approval import approve, propose
-from labels.audit import start_audit
+from dupelab.app.pages import jobs
 from labels.verdicts import Label
 from tests.app_driver import (
     SAMPLE,
@@ -80,9 +78,11 @@ def test_hostile_text_stays_text_on_every_page(start_app, new_visitor, tmp_path)
     study.add_labels(
         [Label(key, "distinct", note=HOSTILE) for key in study.labels().index[:10]], f"{HOSTILE}2"
     )
-    study.remember("guide", HOSTILE)
-    config = approve(study, propose(study, "minhash-w1-t0.5-23x3", by=HOSTILE), confirmed=True)
-    start_audit(study, api.run(corpus, config, out=tmp_path / "**z** <img src=bait>").folder)
+    study.guide = HOSTILE
+    config = study.approvals.approve(
+        study.approvals.propose("minhash-w1-t0.5-23x3", by=HOSTILE), confirmed=True
+    )
+    study.audits.start(api.run(corpus, config, out=tmp_path / "**z** <img src=bait>").folder)
 
     visitor = new_visitor()
     page = visit(visitor, serve(start_app), reviewer=HOSTILE)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from labels.families import largest_families
+from labels.decisions.families import largest_families
 from labels.study import Study
 from tests.app_driver import VIEWS, go, scan, serve, view, visit
 from tests.corpora import write_jsonl

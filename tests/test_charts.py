@@ -11,12 +11,11 @@ from dedupe_core.methods.minhash import MinHash
 from dedupe_core.methods.simhash import SimHash
 from dupelab import api, charts
 from dupelab.charts.style import look
-from labels import collisions, families, impact
-from labels.approval import propose
-from labels.estimates import compare
-from labels.live import LiveStudy
+from labels.decisions import families
+from labels.estimates import collisions, impact
+from labels.estimates.comparison import compare
+from labels.estimates.tables import costs, frontier, settings_table
 from labels.measures import Measure, main_measures, measures
-from labels.tables import costs, frontier, settings_table
 from labels.verdicts import Policy
 from tests.app_driver import SAMPLE, label_truly, sample_rows, scan, write_corpus
 
@@ -124,25 +123,25 @@ def test_a_protected_family_loses_nothing(study, tmp_path):
     assert ids == {row["id"] for row in sample_rows() if row["item"].startswith("forecast")}
 
     def lost(out):
-        config = propose(study, LOOSE).config
+        config = study.approvals.propose(LOOSE).config
         config = config.model_copy(update={"keep": config.keep.model_copy(update={"apart": ()})})
         return ids & set(api.find(SAMPLE, config, out=tmp_path / out).table()["id"].to_pylist())
 
-    families.protect(study, pool, family)
+    study.approvals.protect(family, study.snapshot())
     assert not lost("protected")
-    families.protect(study, pool, family, on=False)
+    study.approvals.protect(family, study.snapshot(), on=False)
     assert lost("unprotected")
 
 
 def test_a_live_study_follows_another_writer(tmp_path):
     study = scan(tmp_path, show=["item"])
-    live = LiveStudy(type(study)(study.path))
+    live = type(study)(study.path)
     first = live.snapshot()
     assert live.snapshot() is first
     label_truly(study, 30)
-    before = live.comparison(live.snapshot())
+    before = live.comparing.at(live.snapshot())
     assert before.labels == 30
     study.policy = Policy(template=True)
-    assert live.comparison(live.snapshot())[LOOSE].precision.estimate > before[LOOSE].precision.estimate
+    assert live.comparing.at(live.snapshot())[LOOSE].precision.estimate > before[LOOSE].precision.estimate
     scan(tmp_path, write_corpus(tmp_path / "one.jsonl", [{"text": "Alone."}]))
     assert live.snapshot().pool.facts.documents == 1

@@ -12,7 +12,6 @@ import pytest
 from scipy.stats import binomtest
 
 from dedupe_core.errors import DupelabError
-from labels.approval import approvals
 from labels.study import Study
 from labels.verdicts import Label
 from tests.corpora import edited, words, write_jsonl
@@ -70,10 +69,10 @@ def test_from_scan_to_audit(dupelab_command):
     assert len(Path("out/kept/corpus.jsonl").read_text().splitlines()) == 1200 - len(removed)
 
     dupelab_command("audit", "out", "-n", 200)
-    assert approvals(Study())[0].outdated == []
+    assert Study().approvals.history()[0].outdated == []
     verdicts = iter([False] * 5 + [True] * 200)
     rejected = review(dupelab_command, 200, lambda a, b: next(verdicts))[:5]
-    assert approvals(Study())[0].outdated == ["labels"]
+    assert Study().approvals.history()[0].outdated == ["labels"]
     audit = json.loads(Path("out/run.json").read_text())["audit"]
     exact = binomtest(audit["right"], 200).proportion_ci()
     assert audit["wrong"] >= 5
@@ -92,7 +91,7 @@ def test_taking_over_half_of_a_source_needs_a_yes(dupelab_command):
         dupelab_command("approve", "minhash-w5-t0.8-16x7")
     assert not Path("dedupe.toml").exists()
     dupelab_command("approve", "minhash-w5-t0.8-16x7", "--yes")
-    assert len(approvals(Study())) == 1
+    assert len(Study().approvals.history()) == 1
     with pytest.raises(DupelabError, match="not a TOML file"):
         dupelab_command("approve", "exact", "--yes", "--out", "corpus.jsonl")
 

@@ -10,11 +10,13 @@ from benchmarks.estimates.replay import KINDS, labels_of, score, session
 from benchmarks.estimates.scans import counts_equal, pool_catch, projections
 from benchmarks.estimates.synthetic import write_corpus
 from benchmarks.estimates.truth import Truth, duplicates, scan
-from labels.estimates import bucket_shares, compare, model, sample_precision
+from labels.estimates import model
+from labels.estimates.buckets import bucket_shares, sample_precision
+from labels.estimates.comparison import compare
 from labels.estimates.probit import fit_probit
 from labels.plan import Plan
-from labels.sampling import choose
-from labels.strategy import Strategy
+from labels.review.sampling import choose
+from labels.review.strategy import Strategy
 from tests.corpora import write_jsonl
 
 LOOSE, STRICT = "minhash-w2-t0.5-23x3", "minhash-w2-t0.9-10x12"
@@ -113,7 +115,9 @@ def test_with_every_pair_labelled_the_figures_are_the_truth(truth, pool, answers
 
 
 def test_more_labels_than_knots_still_narrow_the_figures(truth, pool, answers, labels):
-    many = labels_of(pool, choose(pool, labels[:0], 2 * model.MOST_KNOTS, Strategy("equal")), answers)
+    many = labels_of(
+        pool, choose(pool, labels[:0], 2 * model.MAX_INDUCING_POINTS, Strategy("equal")), answers
+    )
     precision = compare(pool, many)[LOOSE].precision
     assert holds(precision, truth.settings["precision"][LOOSE])
     assert width(precision) < width(compare(pool, labels)[LOOSE].precision)

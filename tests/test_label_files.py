@@ -12,8 +12,6 @@ from hypothesis import strategies as st
 
 from dedupe_core.errors import DupelabError
 from dedupe_core.record import Record
-from labels.audit import start_audit
-from labels.files import import_labels, label_rows, pair_rows, write_labels, write_pairs
 from labels.files.cells import as_plain_text, as_written, may_have_been
 from labels.plan import Plan
 from labels.study import Study
@@ -66,7 +64,7 @@ def study(original, tmp_path):
 @pytest.fixture
 def sheet(study, tmp_path):
     """The rows of a file of pairs, labelled."""
-    assert write_pairs(study, tmp_path / "pairs.csv", 50) == 5
+    assert study.files.write_pairs(tmp_path / "pairs.csv", 50) == 5
     rows = read_csv(tmp_path / "pairs.csv")
     return [row | {"label": ("duplicate", "distinct")[n % 2]} for n, row in enumerate(rows)]
 
@@ -170,19 +168,19 @@ SAVED = {
 @pytest.mark.parametrize("way", SAVED)
 def test_labels_come_back_however_the_file_was_saved(study, sheet, tmp_path, way):
     sheet[-1]["label"] = "duplicate"
-    result = import_labels(study, SAVED[way](tmp_path / "back.csv", sheet), "ada")
+    result = study.files.import_labels(SAVED[way](tmp_path / "back.csv", sheet), "ada")
     assert result.added == 5
     assert verdicts(study) == {row["pair"]: row["label"] for row in sheet}
     assert study.labels()["drawn"].isin(STRATEGIES).all()
 
 
 def test_json_lines_hold_the_very_texts_and_come_back(study, tmp_path):
-    write_pairs(study, path := tmp_path / "pairs.jsonl", 3)
+    study.files.write_pairs(path := tmp_path / "pairs.jsonl", 3)
     rows = [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
     corpus = {(row["id"], row["text"]) for row in documents()}
     assert all((row[f"id_{side}"], row[f"text_{side}"]) in corpus for row in rows for side in "ab")
     write_jsonl(path, [row | {"label": label} for row, label in zip(rows, [True, 0, None], strict=True)])
-    assert import_labels(study, path, "a model", model=True).blank == 1
+    assert study.files.import_labels(path, "a model", model=True).blank == 1
     assert verdicts(study) == {rows[0]["pair"]: "duplicate", rows[1]["pair"]: "distinct"}
     assert study.labels()["model"].all()
 
@@ -190,8 +188,8 @@ def test_json_lines_hold_the_very_texts_and_come_back(study, tmp_path):
 def test_another_encoding_must_be_named(study, sheet, tmp_path):
     path = write_csv(tmp_path / "back.csv", sheet, "utf-16")
     with pytest.raises(DupelabError, match="--encoding"):
-        import_labels(study, path, "ada")
-    assert import_labels(study, path, "ada", encoding="utf-16").added == 5
+        study.files.import_labels(path, "ada")
+    assert study.files.import_labels(path, "ada", encoding="utf-16").added == 5
 
 
 @pytest.mark.parametrize(
@@ -210,7 +208,7 @@ def test_another_encoding_must_be_named(study, sheet, tmp_path):
 def test_a_bad_row_is_named_and_nothing_changes(study, sheet, tmp_path, change, cause):
     sheet[3] |= change
     with pytest.raises(DupelabError, match=f"row 5.*{cause}"):
-        import_labels(study, write_csv(tmp_path / "back.csv", sheet), "ada")
+        study.files.import_labels(write_csv(tmp_path / "back.csv", sheet), "ada")
     assert study.log().empty
 
 
@@ -228,33 +226,33 @@ def test_a_bad_row_is_named_and_nothing_changes(study, sheet, tmp_path, change, 
 def test_an_unclear_file_is_refused(study, tmp_path, content, cause):
     (path := tmp_path / "back.csv").write_text(content)
     with pytest.raises(DupelabError, match=cause):
-        import_labels(study, path, "ada")
+        study.files.import_labels(path, "ada")
     assert study.log().empty
 
 
 def test_importing_again_adds_only_what_changed(study, sheet):
-    import_labels(study, sheet, "ada")
-    assert import_labels(study, sheet[::-1], "ada").known == len(study.log()) == 5
+    study.files.import_labels(sheet, "ada")
+    assert study.files.import_labels(sheet[::-1], "ada").known == len(study.log()) == 5
     for label in ("template", "duplicate"):
-        assert import_labels(study, [sheet[0] | {"label": label}, *sheet[1:]], "ada").added == 1
+        assert study.files.import_labels([sheet[0] | {"label": label}, *sheet[1:]], "ada").added == 1
         assert verdicts(study)[sheet[0]["pair"]] == label
     study.add_labels([Label(sheet[1]["pair"], "version")], "ada")
-    assert import_labels(study, sheet, "ada").added == 0
+    assert study.files.import_labels(sheet, "ada").added == 0
     assert verdicts(study)[sheet[1]["pair"]] == "version"
 
 
 def test_pairs_from_outside_the_pool_resolve_through_copies(study):
     pairs = [("copy", "lone-1"), ("lone-2", "lone-3"), ("copy", "007"), ("empty", "7")]
-    result = import_labels(study, [{"id_a": a, "id_b": b, "label": "no"} for a, b in pairs], "ada")
+    result = study.files.import_labels([{"id_a": a, "id_b": b, "label": "no"} for a, b in pairs], "ada")
     assert (result.added, result.not_pairs) == (2, 2)
-    named = [{row["id_a"], row["id_b"]} for row in label_rows(study)]
+    named = [{row["id_a"], row["id_b"]} for row in study.files.label_rows()]
     assert named == [{"007", "lone-1"}, {"lone-2", "lone-3"}]
     assert set(study.labels()["drawn"]) == {IMPORTED}
 
 
 def test_rows_that_disagree_about_copies_of_two_texts_are_unsure(study):
     rows = [{"id_a": "007", "id_b": "7", "label": 1}, {"id_a": "copy", "id_b": "7", "label": 0}]
-    assert import_labels(study, rows, "ada").contradicted == 1
+    assert study.files.import_labels(rows, "ada").contradicted == 1
     assert list(verdicts(study).values()) == ["unsure"]
 
 
@@ -263,47 +261,49 @@ def test_a_study_that_holds_a_sample_reads_its_corpus_again(tmp_path):
     texts = [" ".join(words(rng, 20)) for _ in range(60)]
     study = scanned(tmp_path, texts, anchors=5)
     absent = sorted(set(map(str, range(60))) - set(study.pool().documents["id"]))
-    import_labels(study, [{"id_a": int(absent[0]), "id_b": int(absent[1]), "label": "no"}], "ada")
-    (row,) = label_rows(study)
+    study.files.import_labels([{"id_a": int(absent[0]), "id_b": int(absent[1]), "label": "no"}], "ada")
+    (row,) = study.files.label_rows()
     assert {row["text_a"], row["text_b"]} == {texts[int(id_)] for id_ in absent[:2]}
     write_jsonl(tmp_path / "corpus.jsonl", texts[::-1])
     with pytest.raises(DupelabError, match=r"corpus\.jsonl has changed since the scan"):
-        import_labels(study, [{"id_a": absent[2], "id_b": absent[3], "label": "no"}], "ada")
+        study.files.import_labels([{"id_a": absent[2], "id_b": absent[3], "label": "no"}], "ada")
 
 
 @pytest.mark.parametrize("name", ["labels.csv", "labels.jsonl"])
 def test_all_labels_move_to_another_study_with_their_texts(study, sheet, tmp_path, name):
     first = sheet[0]["pair"]
-    import_labels(study, sheet, "=ada")
+    study.files.import_labels(sheet, "=ada")
     study.add_labels([Label(first, "template", note="-1, see\nabove", wrong_copy=True)], "bot", model=True)
     study.add_labels([Label(first, "version", SETTLED)], "cy")
-    assert write_labels(study, tmp_path / name) == 7
-    assert import_labels(study, tmp_path / name).added == 0
+    assert study.files.write_labels(tmp_path / name) == 7
+    assert study.files.import_labels(tmp_path / name).added == 0
     other = Study(tmp_path / "other.duckdb")
     other.store.create()
-    assert import_labels(other, tmp_path / name).added == 7
+    assert other.files.import_labels(tmp_path / name).added == 7
     assert verdicts(other) == verdicts(study) and verdicts(other)[first] == "version"
-    assert without(label_rows(other), "drawn", "time") == without(label_rows(study), "drawn", "time")
+    assert without(other.files.label_rows(), "drawn", "time") == without(
+        study.files.label_rows(), "drawn", "time"
+    )
 
 
 def test_no_file_is_overwritten_unasked_and_the_corpus_never(study, original, tmp_path):
     (path := tmp_path / "pairs.csv").write_text("an afternoon's work")
     with pytest.raises(DupelabError, match="--overwrite"):
-        write_pairs(study, path, 3)
+        study.files.write_pairs(path, 3)
     with pytest.raises(DupelabError, match="--overwrite"):
-        write_labels(study, path)
+        study.files.write_labels(path)
     assert path.read_text() == "an afternoon's work"
-    assert write_pairs(study, path, 3, overwrite=True) == 3
+    assert study.files.write_pairs(path, 3, overwrite=True) == 3
     with pytest.raises(DupelabError, match="part of its corpus"):
-        write_pairs(study, original.path.with_name("corpus.jsonl"), 3, overwrite=True)
+        study.files.write_pairs(original.path.with_name("corpus.jsonl"), 3, overwrite=True)
 
 
 def test_an_audit_comes_first_and_its_labels_reach_the_record(tmp_path):
     study = scanned(tmp_path, families(3))
     record = run_on(tmp_path, families(3))
-    audit = start_audit(study, record.folder, size=3)
-    rows = pair_rows(study, 8)
+    audit = study.audits.start(record.folder, size=3)
+    rows = study.files.pair_rows(8)
     assert [row["pair"] for row in rows[:3]] == [removal.key for removal in audit.removals]
     assert len({row["pair"] for row in rows}) == 8
-    import_labels(study, [row | {"label": "yes"} for row in rows[:3]], "ada")
+    study.files.import_labels([row | {"label": "yes"} for row in rows[:3]], "ada")
     assert Record.open(record.folder).summary["audit"]["right"] == 3

@@ -12,9 +12,7 @@ from dedupe_core.errors import DupelabError
 from dedupe_core.runs import find
 from dupelab.cli import app
 from dupelab.report import dataset_card, report_html, write_report
-from dupelab.report.card import escape
-from labels.approval import approve, propose
-from labels.audit import start_audit
+from dupelab.report.markdown import escape
 from labels.plan import Plan
 from labels.study import Study
 from labels.verdicts import AUDIT, EQUAL, Label
@@ -59,9 +57,9 @@ def audited(tmp_path_factory):
     study.add_labels([Label(*each, EQUAL) for each in zip(keys, verdicts, strict=True)], MARKUP, model=True)
     verdicts[0] = "distinct"
     study.add_labels([Label(*each, EQUAL) for each in zip(keys[:10], verdicts, strict=False)], "second")
-    config = approve(study, propose(study, setting_of(study), by=MARKUP), confirmed=True)
+    config = study.approvals.approve(study.approvals.propose(setting_of(study), by=MARKUP), confirmed=True)
     record = run_on(folder, ROWS, config)
-    audit = start_audit(study, folder / "out", 20)
+    audit = study.audits.start(folder / "out", 20)
     verdicts = ["duplicate"] * 16 + ["template"] * 4
     given = [Label(each.key, v, AUDIT + audit.name) for each, v in zip(audit.removals, verdicts, strict=True)]
     study.add_labels(given, MARKUP, model=True)
@@ -73,7 +71,7 @@ def test_identical_copies_within_a_scope_are_not_audited(tmp_path):
     copies = [row | {"id": f"copy {number}"} for number, row in enumerate(ROWS[:30])]
     identical, near = run_on(tmp_path, ROWS + copies, config).summary["stages"]
     assert identical["removed"] >= 30
-    audit = start_audit(Study(tmp_path / "study.duckdb"), tmp_path / "out")
+    audit = Study(tmp_path / "study.duckdb").audits.start(tmp_path / "out")
     assert audit.population == near["removed"]
 
 
@@ -156,7 +154,9 @@ def test_the_card_escapes_a_sources_name(tmp_path):
 def test_a_study_with_little_in_it_claims_little(tmp_path, rows, before, after):
     study = scanned(tmp_path, rows)
     reports = {before: words_of(report_html(study, texts=True)) + dataset_card(study)}
-    run_on(tmp_path, rows, approve(study, propose(study, setting_of(study)), confirmed=True))
+    run_on(
+        tmp_path, rows, study.approvals.approve(study.approvals.propose(setting_of(study)), confirmed=True)
+    )
     approved = words_of(report_html(study, texts=True)) + dataset_card(study)
     ran = words_of(report_html(study, tmp_path / "out", texts=True)) + dataset_card(study, tmp_path / "out")
     assert before in reports[before] and after in ran and "Approved, no run shown" in approved

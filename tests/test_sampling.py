@@ -7,8 +7,8 @@ from benchmarks.estimates.replay import labels_of, session
 from benchmarks.estimates.truth import scan
 from dedupe_core.errors import DupelabError
 from labels.plan import Plan
-from labels.sampling import BUCKET_STARTS, choose
-from labels.strategy import Strategy
+from labels.review.sampling import BUCKET_STARTS, choose
+from labels.review.strategy import Strategy
 from tests.corpora import edited, families, words, write_jsonl
 
 SETTINGS = ("minhash-w1-t0.6-22x4", "simhash-w3-d7of64")

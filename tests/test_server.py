@@ -14,8 +14,9 @@ from playwright.sync_api import expect
 from streamlit.web.server.starlette.starlette_app_utils import create_signed_value
 
 from dedupe_core.errors import DupelabError
-from dupelab.server import DEFAULT_PORTS, Launch, resolve_path, serve
-from dupelab.server.options import PRIVACY
+from dupelab.app.main import serve
+from dupelab.app.server import DEFAULT_PORTS, Launch, resolve_path
+from dupelab.app.server.options import PRIVACY
 from tests.browser import ROOT, free_port
 
 SHARED = "127.0.0.2"

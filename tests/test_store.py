@@ -9,7 +9,7 @@ import pytest
 
 from dedupe_core.errors import DupelabError
 from labels.plan import Plan
-from labels.store import FORMAT_VERSION
+from labels.store import FORMAT_VERSION, get, put
 from labels.study import Study
 from labels.verdicts import Label
 from tests.corpora import write_jsonl
@@ -82,9 +82,21 @@ def test_a_failed_transaction_leaves_nothing(study):
 
 
 def test_a_newer_study_is_refused_by_name(study):
-    study.remember("format_version", FORMAT_VERSION + 1)
+    with study.store.writing() as connection:
+        put(connection, "format_version", FORMAT_VERSION + 1)
     with pytest.raises(DupelabError, match=rf"study\.duckdb is a study of format {FORMAT_VERSION + 1}"):
         study.log()
+
+
+def test_a_study_of_format_1_is_unchanged_by_reading_and_marked_by_writing(study):
+    with study.store.writing() as connection:
+        put(connection, "format_version", 1)
+    before = study.path.read_bytes()
+    assert len(study.log()) == 1 and study.floor == 0.95
+    assert study.path.read_bytes() == before
+    study.floor = 0.9
+    with study.store.reading() as connection:
+        assert get(connection, "format_version") == 2
 
 
 def other_database(path, statement):

@@ -13,7 +13,7 @@ from benchmarks.estimates.scans import counts_equal, pool_catch, projections
 from benchmarks.estimates.synthetic import write_corpus
 from benchmarks.estimates.truth import Truth, duplicates, scan
 from dupelab.presets import load_preset
-from labels.estimates import compare
+from labels.estimates.comparison import compare
 from labels.plan import Plan
 from labels.settings import Setting
 
@@ -22,7 +22,7 @@ BUDGET_FACTORS = np.array([0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 10])
 
 
 def replay(truth: Truth, seed: int, labels: int, batch: int, variants: bool) -> dict[str, float]:
-    """One seed, which decides the thinning, the sampling and the flips."""
+    """Replay with one seed, which decides the thinning, the sampling and the flips."""
     pool = scan(truth.plan, seed=seed)
     answers = duplicates(pool, truth.clusters)
     row, sessions = {"counts equal": counts_equal(truth, pool)}, {"": (answers, batch)}
@@ -54,7 +54,7 @@ def summarise(truth: Truth, rows: list[dict[str, float]]) -> pd.Series:
 
 
 def _factor_needed(errors: np.ndarray, ours: float) -> float:
-    """How many times our labels the baseline needs for our error; the most tried, if it never gets there."""
+    """Return how many times more labels the baseline needs to match our error, up to the most tried."""
     falling = np.minimum.accumulate(errors)
     return float(np.exp(np.interp(-ours, -falling, np.log(BUDGET_FACTORS))))
 

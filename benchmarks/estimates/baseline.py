@@ -1,4 +1,4 @@
-"""The usual careful practice: equal numbers from each Jaccard bucket, weighted by the bucket's size."""
+"""The baseline: label equal numbers from each Jaccard bucket, and weight them by the bucket's size."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.estimates.replay import KINDS
 from benchmarks.estimates.truth import Truth
 from labels.pool import Pool
-from labels.sampling import BUCKET_STARTS
+from labels.review.sampling import BUCKET_STARTS
 
 
 def equal_bucket_errors(truth: Truth, pool: Pool, answers: np.ndarray, budgets: Sequence[int]) -> np.ndarray:

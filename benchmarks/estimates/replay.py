@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.estimates.truth import Truth
-from labels.figures import Comparison
+from labels.estimates.figures import Comparison
 from labels.pool import Pool
-from labels.sampling import choose
-from labels.strategy import Strategy
+from labels.review.sampling import choose
+from labels.review.strategy import Strategy
 from labels.verdicts import Policy, resolve
 
 KINDS = ("precision", "recall", "removal_precision")

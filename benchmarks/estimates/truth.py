@@ -1,4 +1,4 @@
-"""What is really so: from the corpus's `cluster` field, a scan that thins nothing, and real runs."""
+"""The ground truth, from the corpus's `cluster` field, a scan that thins nothing, and real runs."""
 
 import tempfile
 from collections.abc import Collection
@@ -13,7 +13,7 @@ from labels.plan import Plan
 from labels.pool import Pool
 from labels.study import Study
 
-FEWEST_REMOVALS = 30
+MIN_REMOVALS = 30
 UNTHINNED = 10**9
 
 
@@ -21,9 +21,9 @@ UNTHINNED = 10**9
 class Truth:
     plan: Plan
     clusters: pd.Series
-    """By id."""
+    """Each document's true cluster, by its id."""
     whole: Pool
-    """With thinning off."""
+    """The pool of a scan that keeps every pair."""
     settings: pd.DataFrame
     """By name: `precision`, `recall`, `f1`, and the real run's `removals`, `removal_precision` and
     `duplicates_left`."""
@@ -49,7 +49,7 @@ class Truth:
 
     @property
     def scored(self) -> pd.DataFrame:
-        return self.settings[self.settings["removals"] >= FEWEST_REMOVALS]
+        return self.settings[self.settings["removals"] >= MIN_REMOVALS]
 
 
 def read_corpus(plan: Plan) -> pd.DataFrame:
@@ -62,7 +62,7 @@ def scan(plan: Plan, **changes: int) -> Pool:
 
 
 def duplicates(pool: Pool, clusters: pd.Series) -> np.ndarray:
-    """For each pair of the pool."""
+    """Return whether each pair of the pool is truly a duplicate."""
     cluster = pd.factorize(clusters.loc[pool.documents["id"]])[0]
     return cluster[pool.pairs["a"]] == cluster[pool.pairs["b"]]
 
@@ -79,7 +79,7 @@ def _removals(pool: Pool, name: str, clusters: pd.Series, run: bool) -> dict[str
 
 
 def _real_run(pool: Pool, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """The ids that go, identical texts aside, and the id that each goes for."""
+    """Return the ids that a real run removes, identical texts aside, and the id of each kept copy."""
     # A study judges a preset's stage after identical texts are gone, so that is what is run.
     config = pool.setting(name).model_copy(update={"whole": None}).config(pool.plan.input)
     with tempfile.TemporaryDirectory() as folder:

@@ -9,7 +9,7 @@ import pandas as pd
 from dedupe_core.methods.minhash import MinHash
 from dedupe_core.methods.simhash import SimHash
 from dupelab.charts.style import BAD, COUNTS, GREY, HEIGHT, LEGEND, TWO_AXES, layered, look, share_axis, tips
-from labels.collisions import collision_chance
+from labels.estimates.collisions import collision_chance
 
 _JACCARD = np.linspace(0, 1, 201).round(3)
 _DASHES = [[7, 4], [2, 3], [9, 3, 2, 3], [14, 4], [4, 8], [1, 6]]
@@ -26,7 +26,7 @@ def s_curve(
 ) -> alt.LayerChart:
     """The stage's curve, shaded where it errs about `threshold`, with `others` laid over it by name.
 
-    `buckets` is the corpus's histogram and `measured` its collision rates, both from `labels.collisions`.
+    `buckets` is the corpus's histogram and `measured` its collision rates, both from `collisions`.
     """
     colour = look(stage.method).colour
     x = alt.X("jaccard:Q", title="Jaccard similarity", scale={"domain": [0, 1]}, axis={"tickCount": 10})

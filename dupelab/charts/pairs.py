@@ -1,4 +1,4 @@
-"""Charts of the pool's pairs, from the tables of `labels.collisions`."""
+"""Charts of the pool's pairs, from the tables of `labels.estimates.collisions`."""
 
 import altair as alt
 import pandas as pd
@@ -25,7 +25,7 @@ _SHARE = "Labelled duplicate"
 
 
 def histogram(buckets: pd.DataFrame, measure: Measure, method: str | None = None) -> alt.LayerChart:
-    """The pool's pairs by bucket, behind any that a setting of `method` collides and flags."""
+    """Draw the pool's pairs by bucket, and over them any that a setting of `method` collides and flags."""
     colour = look(method or measure.method).colour
     fills = {"pairs": ("In the pool", colour)}
     if "flagged" in buckets:
@@ -80,7 +80,7 @@ def histogram(buckets: pd.DataFrame, measure: Measure, method: str | None = None
 
 
 def scatter(points: pd.DataFrame, across: Measure, up: Measure) -> alt.LayerChart:
-    """Pairs by two measures. `points` has their `row`, `x`, `y`, and `duplicate` if they are `labelled`."""
+    """Plot pairs by two measures. `points` is the result of `collisions.points`."""
     outcome = points["duplicate"].map({1: OUTCOMES[0].name, 0: OUTCOMES[1].name}).fillna(OUTCOMES[2].name)
     unlabelled = Look("Not labelled", f"{GREY}55", "circle")
     rows = points[["row", "x", "y", "labelled"]].assign(

@@ -1,18 +1,18 @@
-"""Who pays, from the tables of `labels.impact`."""
+"""Charts of removal rates, from the tables of `labels.estimates.impact`."""
 
 import altair as alt
 import pandas as pd
 
 from dupelab.charts.style import GREY, layered, look, tips
 
-_LONGEST_NAME = 200
+_MAX_NAME_LENGTH = 200
 
 
-def removal_rates(rates: pd.DataFrame, method: str, title: str = "", most: int = 15) -> alt.LayerChart:
-    """A bar for each of the first `most` groups, in the table's order."""
-    rows = rates.head(most)
+def removal_rates(rates: pd.DataFrame, method: str, title: str = "", limit: int = 15) -> alt.LayerChart:
+    """Draw a bar for each of the first `limit` groups, in the table's order."""
+    rows = rates.head(limit)
     rows = rows[["rate", "removed", "documents"]].assign(
-        group=[str(name)[:_LONGEST_NAME] or "(none)" for name in rows.index],
+        group=[str(name)[:_MAX_NAME_LENGTH] or "(none)" for name in rows.index],
         count=[f"{row.removed:,.0f} of {row.documents:,.0f}" for row in rows.itertuples()],
     )
     bars = alt.Chart().encode(

@@ -1,10 +1,11 @@
-"""Charts of many settings at once, from `labels.tables.settings_table`."""
+"""Charts of many settings at once, from `labels.estimates.tables.settings_table`."""
 
 import altair as alt
 import pandas as pd
 
 from dupelab.charts.style import GREY, HEIGHT, LEGEND, PICK, layered, look, marked_by, share_axis, tips
-from labels.tables import NO_SHINGLES, frontier
+from labels.estimates.tables import NO_SHINGLES, frontier
+from labels.intervals import Interval, format_floor, format_interval
 
 _MEASURES = {"precision": "Pair precision", "recall": "Pair recall", "removal_precision": "Removal precision"}
 _BRIEF = {"precision": "Precision", "recall": "Recall", "removal_precision": "Removals right"}
@@ -13,7 +14,7 @@ _CUTOFFS = {"minhash": "Jaccard threshold", "simhash": "Most bits that may diffe
 
 
 def precision_recall(table: pd.DataFrame) -> alt.LayerChart:
-    """Pair precision against recall, with intervals and the frontier."""
+    """Plot each setting's pair precision against its recall, with intervals and the Pareto frontier."""
     x = alt.X(
         "recall:Q", title="Pair recall", scale={"domain": [0, 1]}, axis={"format": ".0%", "tickCount": 5}
     )
@@ -21,43 +22,46 @@ def precision_recall(table: pd.DataFrame) -> alt.LayerChart:
 
 
 def removal_precision(table: pd.DataFrame, floor: float) -> alt.LayerChart:
-    """How rightly each setting removes against how much, with the floor that a recommendation must clear."""
+    """Plot each setting's removal precision against its removals, with a line at the floor."""
     x = alt.X("removals:Q", title="Documents removed, identical copies aside", axis={"tickCount": 6})
-    line = alt.Chart(pd.DataFrame({"floor": [floor], "text": [f"Floor {floor:.0%}"]})).encode(
+    line = alt.Chart(pd.DataFrame({"floor": [floor], "text": [f"Floor {format_floor(floor)}"]})).encode(
         y=alt.Y("floor:Q")
     )
     rule = line.mark_rule(color=GREY, strokeDash=[5, 4], strokeWidth=1.5)
     caption = line.mark_text(color=GREY, align="right", dy=11, x="width").encode(text=alt.Text("text:N"))
-    return _trade_off(table, "removals", "removal_precision", x, "Removed|,.0f", rule, caption)
+    return _trade_off(table, "removals", "removal_precision", x, "Removed|,.0f", rule, caption, floor=floor)
 
 
-def against_cutoff(table: pd.DataFrame, method: str, shingles: str) -> alt.LayerChart:
-    """Precision and recall as one method's threshold or distance loosens."""
-    own = _series(table, method)
-    own = own[own["shingles"].isin([shingles, NO_SHINGLES])]
+def against_cutoff(
+    table: pd.DataFrame, method: str, shingles: str, floor: float | None = None
+) -> alt.LayerChart:
+    """Plot precision and recall as one method's threshold or distance loosens."""
+    series = _series(table, method)
+    series = series[series["shingles"].isin([shingles, NO_SHINGLES])]
     rows = pd.concat(
         pd.DataFrame(
-            {"cutoff": own["cutoff"], "measure": title}
-            | {"value": own[name], "low": own[f"{name}_low"], "high": own[f"{name}_high"]}
+            {"cutoff": series["cutoff"], "measure": title}
+            | {"value": series[name], "low": series[f"{name}_low"], "high": series[f"{name}_high"]}
+            | {"interval": _intervals(series, name, floor if name == "removal_precision" else None)}
         )
         for name, title in _BRIEF.items()
     ).dropna()
-    colour, x = look(method).colour, _cutoff_axis(method, own)
+    colour, x = look(method).colour, _cutoff_axis(method, series)
     band = (
         alt.Chart()
         .mark_area(color=colour, opacity=0.1)
         .encode(x, y=alt.Y("low:Q"), y2=alt.Y2("high:Q"), detail=alt.Detail("measure:N"))
     )
-    tooltip = tips(measure="Figure", cutoff="At|.2~f", value="Estimate|.1%", low="From|.1%", high="To|.1%")
+    tooltip = tips(measure="Figure", cutoff="At|.2~f", interval="Estimate")
     lines = _lines(colour, x, share_axis("value", ""), "measure", list(_BRIEF.values()), tooltip)
     return layered(band, *lines, data=rows, height=HEIGHT - 40, title=look(method).name)
 
 
 def removals_by_cutoff(table: pd.DataFrame, method: str) -> alt.LayerChart:
-    """How many documents go as one method loosens, for each kind of shingle. It needs no labels."""
+    """Plot the removals as one method loosens, with a line for each kind of shingle."""
     rows = _series(table, method)[["name", "cutoff", "shingles", "removals"]].dropna()
-    most = table.loc[table["plain"], "removals"].fillna(0).to_numpy().max(initial=1)
-    y = alt.Y("removals:Q", title="Documents removed", scale={"domain": [0, most], "nice": True})
+    highest = table.loc[table["plain"], "removals"].fillna(0).to_numpy().max(initial=1)
+    y = alt.Y("removals:Q", title="Documents removed", scale={"domain": [0, highest], "nice": True})
     tooltip = tips(name="Setting", removals="Removed|,.0f")
     kinds = sorted(set(rows["shingles"]))
     lines = _lines(look(method).colour, _cutoff_axis(method, rows), y, "shingles", kinds, tooltip)
@@ -65,13 +69,21 @@ def removals_by_cutoff(table: pd.DataFrame, method: str) -> alt.LayerChart:
 
 
 def _trade_off(
-    table: pd.DataFrame, across: str, up: str, x: alt.X, across_tip: str, *behind: alt.Chart
+    table: pd.DataFrame,
+    across: str,
+    up: str,
+    x: alt.X,
+    across_tip: str,
+    *behind: alt.Chart,
+    floor: float | None = None,
 ) -> alt.LayerChart:
     figures = [name + end for name in (across, up) for end in ("", "_low", "_high")]
     rows = table.dropna(subset=[across, up])[["name", "description", "method", "recommended", *figures]]
     looks = [look(method) for method in rows["method"]]
     rows = rows.assign(
-        method=[each.name for each in looks], best=rows.index.isin(frontier(rows, across, up).index)
+        method=[each.name for each in looks],
+        best=rows.index.isin(frontier(rows, across, up).index),
+        interval=_intervals(rows, up, floor),
     )
     marks, y = marked_by("method", looks), share_axis(up, _MEASURES[up])
     pick = alt.selection_point(name=PICK, fields=["name"], toggle=False)
@@ -81,7 +93,8 @@ def _trade_off(
     tooltip = tips(
         name="Setting",
         description="It is",
-        **{across: across_tip, up: f"{_MEASURES[up]}|.1%", f"{up}_low": "From|.1%", f"{up}_high": "To|.1%"},
+        **{across: across_tip},
+        interval=_MEASURES[up],
     )
     return layered(
         *behind,
@@ -100,13 +113,19 @@ def _trade_off(
     )
 
 
+def _intervals(table: pd.DataFrame, name: str, floor: float | None) -> list[str]:
+    """Write each row's interval for a tooltip, since Vega's own rounding could cross the floor."""
+    values = table[[name, f"{name}_low", f"{name}_high"]].to_numpy()
+    return [format_interval(Interval(*row), floor) if pd.notna(row[0]) else "" for row in values]
+
+
 def _series(table: pd.DataFrame, method: str) -> pd.DataFrame:
-    own = table[table["plain"] & (table["method"] == method)].dropna(subset="cutoff")
-    return own.drop_duplicates(["shingles", "cutoff"])
+    series = table[table["plain"] & (table["method"] == method)].dropna(subset="cutoff")
+    return series.drop_duplicates(["shingles", "cutoff"])
 
 
 def _cutoff_axis(method: str, rows: pd.DataFrame) -> alt.X:
-    """Stricter on the left, whatever the method."""
+    """Return an axis on which the stricter values are on the left, whatever the method."""
     return alt.X(
         "cutoff:Q",
         title=f"{_CUTOFFS.get(method, 'Threshold')} (looser →)",

@@ -1,6 +1,8 @@
 """`compare`."""
 
 import json
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -8,18 +10,29 @@ from typer import Option
 from dedupe_core.errors import DupelabError
 from dedupe_core.wording import counted
 from dupelab.cli import options
-from dupelab.cli.terminal import percent, progress_bar, say, say_table
+from dupelab.cli.terminal import progress_bar, say, say_table
+from labels.intervals import format_interval, format_range, format_share
 
 if TYPE_CHECKING:
     from dupelab.exports.scoring import ToolComparison
-    from labels.figures import Comparison
+    from labels.estimates.figures import Comparison
 
 _SHOWN = 15
+
+Floor = Annotated[
+    float | None,
+    Option(
+        "--min-precision",
+        min=0,
+        max=1,
+        help="The share of removals that must be right (default: the study's floor, at first 0.95).",
+    ),
+]
 
 
 def compare(
     study: options.StudyPath = options.STUDY,
-    min_precision: options.Floor = options.FLOOR,
+    min_precision: Floor = None,
     add: Annotated[
         list[str] | None,
         Option(metavar="FILE", help="Compare this configuration or preset too, from now on."),
@@ -35,16 +48,15 @@ def compare(
 ) -> None:
     """Rank the settings by what the labels say of them."""
     from dupelab.api import settings_in
-    from labels import estimates
     from labels.study import Study
 
     if extend and tool is None:
         raise DupelabError("--extend goes with --for. For other settings, use `dupelab scan --add`.")
     opened = Study(study)
     added = [setting for place in add or () for setting in settings_in(place)]
-    pool = opened.judge(added)
+    opened.judge(added)
     if tool is None:
-        comparison = estimates.compare(pool, opened.labels(), min_precision)
+        comparison = opened.comparing.compare(min_precision)
         if as_json:
             print(json.dumps(comparison.to_json(), indent=2))
         else:
@@ -72,10 +84,11 @@ def _print_comparison(comparison: "Comparison", show_all: bool, named: set[str])
             _starred(figures.setting.name, comparison),
             f"{figures.removals.estimate:,.0f}" if figures.removals else "-",
             f"{figures.text_share.estimate:.1%}" if figures.text_share else "-",
-            *map(percent, (figures.removal_precision, figures.precision, figures.recall)),
+            format_interval(figures.removal_precision, comparison.floor),
+            *map(format_interval, (figures.precision, figures.recall)),
         ]
-        for place, figures in enumerate(judged)
-        if show_all or place < _SHOWN or figures.setting.name in named
+        for rank, figures in enumerate(judged)
+        if show_all or rank < _SHOWN or figures.setting.name in named
     ]
     say_table(rows)
     say(
@@ -103,9 +116,9 @@ def _print_for_tool(scored: "ToolComparison", tool: str, show_all: bool) -> None
             [
                 _starred(figures.setting.name, comparison),
                 str(spread.seeds),
-                _span(spread.removals, ",.0f"),
-                _span(spread.removal_precision, ".0%"),
-                _span(right and (right.low, right.high), ".0%"),
+                _span(spread.removals, "{:,.0f}".format),
+                _span(spread.removal_precision, partial(format_share, floor=comparison.floor)),
+                format_range(right.low, right.high, comparison.floor) if right else "-",
             ]
         )
     if judged:
@@ -130,5 +143,5 @@ def _on_top_of(copies: str, comparison: "Comparison") -> str:
     return f"Removals are {kind}, and come on top of {copies}."
 
 
-def _span(ends: tuple[float, float] | None, form: str) -> str:
-    return " to ".join(dict.fromkeys(format(end, form) for end in ends)) if ends else "-"
+def _span(ends: tuple[float, float] | None, write: Callable[[float], str]) -> str:
+    return " to ".join(dict.fromkeys(map(write, ends))) if ends else "-"

@@ -9,41 +9,46 @@ from typer import confirm as ask
 
 from dedupe_core.wording import counted
 from dupelab.cli import options
-from dupelab.cli.terminal import confirm, percent, progress_bar, say
+from dupelab.cli.comparing import Floor
+from dupelab.cli.terminal import confirm, progress_bar, say
+from labels.intervals import format_floor, format_interval
 
 if TYPE_CHECKING:
-    from labels.audit import Result
+    from labels.decisions.audit import AuditResult
 
 
 def approve(
-    name: Annotated[str | None, Argument(help="A setting, or `exact`. Default: the recommended one.")] = None,
+    name: Annotated[
+        str | None, Argument(help="A setting, a preset or `exact`. Default: the recommended one.")
+    ] = None,
     out: Annotated[Path, Option(metavar="FILE", help="Where to write the configuration.")] = Path(
         "dedupe.toml"
     ),
     study: options.StudyPath = options.STUDY,
-    min_precision: options.Floor = options.FLOOR,
+    min_precision: Floor = None,
     reviewer: Annotated[
         str | None, Option(metavar="NAME", help="Who approves (default: your login).")
     ] = None,
     yes: Annotated[bool, Option("--yes", help="Answer yes to every question.")] = False,
 ) -> None:
     """Record an approval, and write its configuration."""
+    from dupelab.lab import preset_named
     from dupelab.saving import replaces_config
-    from labels import approval
+    from labels.decisions.approval import run_command
     from labels.study import Study
 
     opened = Study(study)
-    proposal = approval.propose(opened, name, min_precision, reviewer)
+    proposal = opened.approvals.propose(name, min_precision, reviewer, preset_named(name))
     if proposal.concerns:
         confirm(f"{proposal.warning} Approve {proposal.name} all the same?", yes)
     if replaces_config(out):
         confirm(f"{out} exists. Replace it?", yes)
-    config = approval.approve(opened, proposal, confirmed=True)
+    config = opened.approvals.approve(proposal, confirmed=True)
     config.save(out)
     say(f"Approved {proposal.name}, and wrote {out}.")
     if not proposal.supported:
-        say(f"The labels do not show that {min_precision:.0%} of its removals are right.")
-    say(f"Run it with:\n  {approval.run_command(config, out)}")
+        say(f"The labels do not show that {format_floor(proposal.floor)} of its removals are right.")
+    say(f"Run it with:\n  {run_command(config, out)}")
 
 
 def audit(
@@ -57,27 +62,28 @@ def audit(
 ) -> None:
     """Queue a random sample of a run's removals for labelling; later, show what was found."""
     from dedupe_core.record import Record
-    from labels import audit as auditing
+    from labels.decisions.audit import DEFAULT_SIZE, NEXT_CONFIG
+    from labels.decisions.removals import auditable
     from labels.study import Study
 
     opened, record = Study(study), Record.open(folder)
-    current = None if fresh else auditing.audit_of(opened, record, complete=everything)
+    current = None if fresh else opened.audits.of(record, complete=everything)
     if not current:
         if not (everything or size):
-            everything = _review_them_all(len(auditing.auditable(record)))
-        size = size or auditing.DEFAULT_SIZE
+            everything = _review_them_all(len(auditable(record)))
+        size = size or DEFAULT_SIZE
         with progress_bar() as progress:
-            current = auditing.start_audit(opened, folder, size, everything, progress)
-    result = auditing.recorded_result(opened, current)
-    _print_audit(result)
+            current = opened.audits.start(folder, size, everything, progress)
+    result = opened.audits.result(current)
+    _print_audit(result, opened.floor)
     if result.rejected:
-        say(f"To spare the rejected ones, run again with --config {record.folder / auditing.NEXT_CONFIG}")
+        say(f"To spare the rejected ones, run again with --config {record.folder / NEXT_CONFIG}")
 
 
 def _review_them_all(count: int) -> bool:
-    from labels.audit import DEFAULT_SIZE, FEW
+    from labels.decisions.audit import DEFAULT_SIZE, MAX_FULL_REVIEW
 
-    if not DEFAULT_SIZE < count <= FEW:
+    if not DEFAULT_SIZE < count <= MAX_FULL_REVIEW:
         return False
     remark = f"There are only {count} removals to judge."
     if sys.stdin.isatty():
@@ -86,7 +92,7 @@ def _review_them_all(count: int) -> bool:
     return False
 
 
-def _print_audit(result: "Result") -> None:
+def _print_audit(result: "AuditResult", floor: float) -> None:
     say(
         f"The audit holds {result.queued:,} of {counted(result.population, 'removal')}, "
         f"and {counted(result.labelled, 'is', 'are')} labelled."
@@ -95,6 +101,6 @@ def _print_audit(result: "Result") -> None:
         say(f"Right: {result.right}, wrong: {result.wrong}, unsure: {result.unsure}.")
     if result.precision:
         basis = "over all removals" if result.queued == result.population else "with an exact 95% interval"
-        say(f"Removal precision is {percent(result.precision)}, {basis}. It is in run.json.")
+        say(f"Removal precision is {format_interval(result.precision, floor)}, {basis}. It is in run.json.")
     if result.labelled < result.queued:
         say("Label them in `dupelab app`, or with `dupelab pairs` and `dupelab label`.")

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from dedupe_core.errors import DupelabError
 from dedupe_core.wording import counted
 from dupelab.cli import options
+from dupelab.cli.comparing import Floor
 from dupelab.cli.terminal import progress_bar, say
 
 Out = Annotated[Path, Option(metavar="FILE", help="A .csv or .jsonl file.")]
@@ -34,19 +35,18 @@ def pairs(
         tuple[str, str] | None,
         Option(metavar="NAME NAME", help="Only pairs that just one of these two settings flags."),
     ] = None,
-    min_precision: options.Floor = options.FLOOR,
+    min_precision: Floor = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write the next pairs to label. Those that an audit awaits come first."""
-    from labels.files import write_pairs
-    from labels.strategy import Strategy
+    from labels.review.strategy import Strategy
     from labels.study import Study
     from labels.verdicts import BUCKET, DISAGREE, LEARN, VERDICTS
 
     if bool(bucket) + bool(disagree) + (strategy != LEARN) > 1:
         raise DupelabError("Give only one of --strategy, --bucket and --disagree.")
     chosen = Strategy(BUCKET if bucket else DISAGREE if disagree else strategy, bucket, disagree)
-    written = write_pairs(Study(study), out, count, reviewer.strip(), chosen, min_precision, overwrite)
+    written = Study(study).files.write_pairs(out, count, reviewer.strip(), chosen, min_precision, overwrite)
     rest = " No others are left to label." * (written < count)
     say(f"Wrote {counted(written, 'pair')} to {out}.{rest}")
     if written:
@@ -65,18 +65,16 @@ def label(
     study: options.StudyPath = options.STUDY,
 ) -> None:
     """Read a file of labels into the study: all of them, or none."""
-    from labels.files import import_labels
     from labels.study import Study
 
     with progress_bar() as progress:
-        imported = import_labels(Study(study), file, reviewer, model, encoding or "utf-8", progress)
+        imported = Study(study).files.import_labels(file, reviewer, model, encoding, progress)
     say(imported.describe())
 
 
 def labels(out: Out, study: options.StudyPath = options.STUDY, overwrite: Overwrite = False) -> None:
     """Write all labels with their texts. `label` reads such a file into another study."""
-    from labels.files import write_labels
     from labels.study import Study
 
-    written = write_labels(Study(study), out, overwrite)
+    written = Study(study).files.write_labels(out, overwrite)
     say(f"Wrote {counted(written, 'label')} to {out}.")

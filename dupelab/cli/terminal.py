@@ -3,14 +3,11 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
 import typer
 
 from dedupe_core.errors import DupelabError
-
-if TYPE_CHECKING:
-    from labels.figures import Interval
 
 
 def say(text: str = "", stream: TextIO | None = None) -> None:
@@ -19,7 +16,7 @@ def say(text: str = "", stream: TextIO | None = None) -> None:
 
 
 def say_table(rows: list[list[str]]) -> None:
-    """Names in the first column, and figures in the others."""
+    """Print a table whose first column is aligned left and whose other columns are aligned right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for name, *cells in rows:
         say("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip())
@@ -54,7 +51,3 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
 
 def share(part: float, whole: float) -> str:
     return f"{part / whole:.1%}" if whole else "0%"
-
-
-def percent(interval: "Interval | None") -> str:
-    return f"{interval.estimate:.0%} ({interval.low:.0%}-{interval.high:.0%})" if interval else "-"

@@ -8,15 +8,15 @@ from dedupe_core.methods.minhash import MinHash
 from dedupe_core.workshop import Progress, no_progress
 from dupelab.exports.fit import nearest, obstacles
 from dupelab.exports.tools import Tool, tool_named
-from labels.estimates import compare
-from labels.figures import DEFAULT_FLOOR, Advice, Comparison, Figures, Interval
+from labels.estimates.figures import Advice, Comparison, Figures
+from labels.intervals import Interval, format_floor
 from labels.pool import Pool
 from labels.settings import Setting, default_grid
 from labels.study import Study
 
 SEEDS = 5
 # Unverified bands for a lower threshold collide at almost any similarity, which no pool can cover.
-_LEAST_THRESHOLD = 0.7
+_MIN_THRESHOLD = 0.7
 
 Span = tuple[float, float]
 
@@ -34,7 +34,10 @@ class Spread:
 class ToolComparison:
     tool: str
     comparison: Comparison
-    """An estimate is the mean over the seeds, and its interval spans theirs. To qualify, every seed must."""
+    """Each estimate is the mean over hash seeds, and its interval spans all of theirs.
+
+    A setting qualifies only if it does at every seed.
+    """
     spreads: dict[str, Spread]
 
     @property
@@ -52,53 +55,56 @@ class ToolComparison:
 def compare_for(
     study: Study,
     tool: str,
-    floor: float = DEFAULT_FLOOR,
+    floor: float | None = None,
     extend: bool = False,
     progress: Progress = no_progress,
 ) -> ToolComparison:
-    """The study keeps these settings, unlisted, so that they can be approved by name.
+    """Compare the settings that a tool can run, as its exported script would run them.
 
-    With `extend`, the corpus is scanned again if the pool does not cover them all.
+    `floor` replaces the study's floor for this call. With `extend`, the corpus is scanned again if the pool
+    does not cover all the settings. The study keeps them, unlisted, so that they can be approved by name.
     """
     target, pool = tool_named(tool), study.pool()
     families = {each.name: _over_seeds(each) for each in _runnable(pool, target)}
     every = {each.name: each for family in families.values() for each in family}
     pool = study.judge([each for name, each in every.items() if name not in pool.settings], progress)
     if extend and (uncovered := [pool.setting(name) for name in every if name in pool.unjudged]):
-        pool = study.extend(uncovered, progress=progress)
+        study.extend(uncovered, progress=progress)
 
-    labels = study.labels()
-    by_seed = compare(pool, labels, floor, names=every)
+    floor = study.floor if floor is None else floor
+    by_seed = study.comparing.compare(floor, names=every)
     seeded = {name: [by_seed[each.name] for each in family] for name, family in families.items()}
     figures = sorted(
         map(_combined, seeded.values()),
         key=lambda each: (not each.qualifies, bool(each.need), -_merit(each)),
     )
     safe = [each.setting.name for each in figures if each.qualifies]
-    best = compare(pool, labels, floor, names=safe).recommended if safe else None
+    best = study.comparing.compare(floor, names=safe).recommended if safe else None
     figures.sort(key=lambda each: each.setting.name != best)
     summary = (
-        f"With {tool}, run {best}: at every seed tried, over {floor:.0%} of its removals are credibly right."
+        f"With {tool}, run {best}: at every seed tried, "
+        f"over {format_floor(floor)} of its removals are credibly right."
         if best
-        else f"For {tool}, no setting is shown to be right in {floor:.0%} of its removals at every seed."
+        else f"For {tool}, no setting is shown to be right "
+        f"in {format_floor(floor)} of its removals at every seed."
     )
     comparison = replace(by_seed, figures=figures, recommended=best, advice=Advice(summary))
     return ToolComparison(tool, comparison, {name: _spread(each) for name, each in seeded.items()})
 
 
 def _runnable(pool: Pool, tool: Tool) -> list[Setting]:
-    """The study's settings that the tool can run, and the nearest to each MinHash setting of the grid."""
+    """Return the study's settings that the tool can run, and its nearest to each MinHash of the grid."""
     options = pool.plan.input.model_copy(update={"encoding": "utf-8"})
-    own = [
+    runnable = [
         each for each in pool.settings.values() if each.listed and not obstacles(each.config(options), tool)
     ]
     grid = [
         each
         for each in default_grid()
-        if isinstance(each.stage, MinHash) and each.stage.threshold >= _LEAST_THRESHOLD
+        if isinstance(each.stage, MinHash) and each.stage.threshold >= _MIN_THRESHOLD
     ]
     found: dict[object, Setting] = {}
-    for setting in own + grid:
+    for setting in runnable + grid:
         config = nearest(setting.config(options), tool)
         if (run := (config.stage[-1], config.keep)) != (setting.stage, setting.keep):
             setting = Setting.of(*run).model_copy(update={"listed": False})
@@ -107,7 +113,10 @@ def _runnable(pool: Pool, tool: Tool) -> list[Setting]:
 
 
 def _over_seeds(setting: Setting) -> list[Setting]:
-    """A verified setting gets one seed, which decides only which few pairs near its threshold are missed."""
+    """Return the setting at several hash seeds.
+
+    A verified one gets just one, since the seed hardly matters.
+    """
     stage = setting.stage
     assert isinstance(stage, MinHash)
     seeds = [] if stage.verify else [(stage.seed + step) % 2**32 for step in range(1, SEEDS)]
@@ -136,7 +145,7 @@ def _combined(seeded: list[Figures]) -> Figures:
 
 
 def _merit(figures: Figures) -> float:
-    """Right removals for a setting that qualifies; for the others, how near they come."""
+    """Rank a qualifying setting by its right removals, and any other by its removal precision."""
     interval = figures.right_removals if figures.qualifies else figures.removal_precision
     return interval.low if interval else 0
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from dedupe_core.errors import DupelabError
-from dupelab.report.card import render_card
-from dupelab.report.evidence import gather
+from dupelab.report.markdown import render_markdown
 from dupelab.report.page import render_page
+from dupelab.report.subject import gather
 from dupelab.saving import require_free, save_text
 from labels.study import Study
 
@@ -15,16 +15,18 @@ __all__ = ["dataset_card", "report_html", "write_report"]
 def report_html(
     study: Study, run: str | Path | None = None, texts: bool = False, floor: float | None = None
 ) -> str:
-    """About the run in the folder `run`; else the last audited run, the last approval or the recommendation.
+    """Return the report on the run in the folder `run`, as one HTML page.
 
-    It quotes documents only with `texts`. `floor` is by default that of the approval.
+    Without `run`, it is about the last audited run, or else the last approval, or else the recommendation. It
+    quotes documents only with `texts`. `floor` is by default the study's; if nobody has set that, it is the
+    one that the approval used.
     """
     return render_page(gather(study, run, floor), texts)
 
 
 def dataset_card(study: Study, run: str | Path | None = None, floor: float | None = None) -> str:
-    """A Markdown section that says whether the data holds redundancies. It names no document or person."""
-    return render_card(gather(study, run, floor))
+    """Return a Markdown section on whether the data holds redundancies. It names no document or person."""
+    return render_markdown(gather(study, run, floor))
 
 
 def write_report(
@@ -35,7 +37,7 @@ def write_report(
     floor: float | None = None,
     overwrite: bool = False,
 ) -> None:
-    """A name that ends in `.md` gets the dataset card's section."""
+    """Write `report_html` to the file `out`, or `dataset_card` if its name ends in `.md`."""
     suffix = Path(out).suffix.lower()
     if suffix not in (".html", ".htm", ".md"):
         raise DupelabError(f"{out}: a report's name ends in .html, or in .md for a dataset card.")

@@ -10,9 +10,10 @@ from dedupe_core.methods.minhash import MinHash
 from dedupe_core.methods.simhash import SimHash
 from dedupe_core.wording import counted
 from dupelab import charts
-from dupelab.report.blocks import Block, Grid, Picture, Section, model_share, percent
-from dupelab.report.evidence import Evidence
-from labels.collisions import collision_chance
+from dupelab.report.blocks import Block, Grid, Picture, Section, model_share
+from dupelab.report.subject import Subject
+from labels.estimates.collisions import collision_chance
+from labels.intervals import format_share
 
 _MEASURES = {
     "minhash": "Jaccard similarity",
@@ -28,12 +29,12 @@ _CLUSTERS = {
 _LEVELS = np.array([0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95])
 
 
-def similarity(evidence: Evidence) -> Section:
+def similarity(subject: Subject) -> Section:
     rows = [
         [f"{number}. {stage.method}", _measure(stage), *_tokens(stage)]
-        for number, stage in enumerate(evidence.config.stage, 1)
+        for number, stage in enumerate(subject.config.stage, 1)
     ]
-    fields = " and ".join(f"“{name}”" for name in evidence.config.input.text_fields)
+    fields = " and ".join(f"“{name}”" for name in subject.config.input.text_fields)
     return Section(
         "Similarity measure",
         [
@@ -43,25 +44,25 @@ def similarity(evidence: Evidence) -> Section:
     )
 
 
-def stages(evidence: Evidence) -> Section:
+def stages(subject: Subject) -> Section:
     head = ["Stage", "Does", "Compares"]
     rows = [
         [f"{number}. {stage.describe()}", _ACTIONS[stage.action], _scope(stage)]
-        for number, stage in enumerate(evidence.config.stage, 1)
+        for number, stage in enumerate(subject.config.stage, 1)
     ]
-    if evidence.record:
+    if subject.record:
         columns = {"compared": "Documents in", "removed": "Removed"}
-        columns |= {"cut": "Cut"} if evidence.record.counts.get("cuts") else {}
+        columns |= {"cut": "Cut"} if subject.record.counts.get("cuts") else {}
         head += columns.values()
-        for row, counts in zip(rows, evidence.record.summary["stages"], strict=True):
+        for row, counts in zip(rows, subject.record.summary["stages"], strict=True):
             row += [f"{counts.get(key, 0):,}" for key in columns]
             row[1] = f"Skipped: {counts['skipped']}" if "skipped" in counts else row[1]
     order = "Stages run in this order, each on what the earlier ones left."
     return Section("Stages and scope", [order, Grid(head, rows, words=3)])
 
 
-def parameters(evidence: Evidence) -> Section:
-    config, keep = evidence.config, evidence.config.keep
+def parameters(subject: Subject) -> Section:
+    config, keep = subject.config, subject.config.keep
     tables = {f"Stage {number}": table for number, table in enumerate(config.tables()["stage"], 1)}
     tables["Keep"] = keep.model_dump(exclude={"apart", "protect"}, exclude_none=True)
     rows = [
@@ -79,22 +80,22 @@ def parameters(evidence: Evidence) -> Section:
             f"From review, the configuration keeps {counted(len(keep.apart), 'pair')} apart and protects "
             f"{counted(len(keep.protect), 'text')}."
         )
-    if evidence.approval:
-        facts = evidence.approval.config.evidence
+    if subject.approval:
+        facts = subject.approval.config.evidence
         blocks.append(
             f"Approved as {facts['setting']} by {facts['approved_by']} on {facts['approved_at'][:10]}, "
             f"on {counted(facts['labels'], 'label')}{model_share(facts['model_labelled'], facts['labels'])}."
         )
-        if "labels" in evidence.approval.outdated:
+        if "labels" in subject.approval.outdated:
             blocks.append("Labels were added or changed after that. The estimates here use today's.")
     else:
         blocks.append("The study holds no approval of this setting.")
     return Section("Parameters", blocks)
 
 
-def collision_curve(evidence: Evidence) -> Section:
+def collision_curve(subject: Subject) -> Section:
     blocks: list[Block] = []
-    for stage in evidence.config.stage:
+    for stage in subject.config.stage:
         if isinstance(stage, MinHash | SimHash):
             chances = collision_chance(stage, _LEVELS)
             caption = f"{stage.describe()}: the chance that a pair becomes a candidate, by formula."
@@ -110,7 +111,7 @@ def collision_curve(evidence: Evidence) -> Section:
             head = ["Jaccard similarity", *(f"{level:g}" for level in _LEVELS)]
             blocks += [
                 Picture(charts.s_curve(stage, edge), caption),
-                Grid(head, [["Chance", *map(percent, chances)]]),
+                Grid(head, [["Chance", *map(format_share, chances)]]),
             ]
     if not blocks:
         return Section(

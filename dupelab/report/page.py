@@ -10,7 +10,7 @@ import vl_convert
 from markupsafe import Markup
 
 from dupelab.report import method, outcome, precision, summary
-from dupelab.report.evidence import Evidence
+from dupelab.report.subject import Subject
 
 _WIDTH = 780
 _INK, _FAINT, _LINE = "#1d2433", "#5b6577", "#e4e7ee"
@@ -25,20 +25,20 @@ _THEME = {
 }
 
 
-def render_page(evidence: Evidence, texts: bool) -> str:
+def render_page(subject: Subject, texts: bool) -> str:
     points = [
-        method.similarity(evidence),
-        method.stages(evidence),
-        method.parameters(evidence),
-        method.collision_curve(evidence),
-        precision.precision(evidence),
-        outcome.overlap(evidence),
-        outcome.removals(evidence, texts),
-        outcome.training(evidence),
-        precision.audit(evidence),
-        precision.reviewers(evidence),
-        outcome.by_source(evidence),
-        outcome.provenance(evidence),
+        method.similarity(subject),
+        method.stages(subject),
+        method.parameters(subject),
+        method.collision_curve(subject),
+        precision.precision(subject),
+        outcome.overlap(subject),
+        outcome.removals(subject, texts),
+        outcome.training(subject),
+        precision.audit(subject),
+        precision.reviewers(subject),
+        outcome.by_source(subject),
+        outcome.provenance(subject),
     ]
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -49,12 +49,12 @@ def render_page(evidence: Evidence, texts: bool) -> str:
     )
     templates.filters |= {"svg": _svg, "kind": lambda block: type(block).__name__}
     return templates.get_template("page.html").render(
-        corpus=outcome.some_of(list(outcome.corpus_files(evidence))),
-        status=summary.status(evidence),
-        steps=[stage.describe() for stage in evidence.config.stage],
-        tiles=summary.tiles(evidence),
-        findings=summary.findings(evidence),
-        cautions=summary.cautions(evidence),
+        corpus=outcome.some_of(list(outcome.corpus_files(subject))),
+        status=summary.status(subject),
+        steps=[stage.describe() for stage in subject.config.stage],
+        tiles=summary.tiles(subject),
+        findings=summary.findings(subject),
+        cautions=summary.cautions(subject),
         sections=points,
         texts=texts,
         written=datetime.now(UTC).date(),

@@ -7,55 +7,47 @@ import pandas as pd
 
 from dedupe_core.wording import counted
 from dupelab import charts
-from dupelab.report.blocks import (
-    NOT_MEASURED,
-    Block,
-    Grid,
-    Picture,
-    Section,
-    estimate,
-    model_share,
-    percent,
-)
-from dupelab.report.evidence import Evidence
+from dupelab.report.blocks import NOT_MEASURED, Block, Grid, Picture, Section, model_share
+from dupelab.report.subject import Subject
 from dupelab.report.summary import label_basis
-from labels.agreement import agreement, by_reviewer
-from labels.estimates import bucket_shares
-from labels.figures import Figures, Interval
+from labels.estimates.buckets import bucket_shares
+from labels.estimates.figures import Figures
+from labels.estimates.tables import settings_table
+from labels.intervals import Interval, format_interval, format_share
 from labels.measures import Measure, shingling_of
 from labels.pool import Pool
-from labels.tables import settings_table
+from labels.review.agreement import agreement, by_reviewer
 
 _EDGES = (0, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
-_MOST_REVIEWERS = 50
+_MAX_REVIEWERS = 50
 
 
-def precision(evidence: Evidence) -> Section:
-    title, pool, comparison = "Precision on labelled pairs", evidence.pool, evidence.comparison
+def precision(subject: Subject) -> Section:
+    title, pool, comparison = "Precision on labelled pairs", subject.pool, subject.comparison
     if not (pool and comparison and comparison.labels):
         return Section(title, ["No pair of a scan is labelled, so precision was not measured."], NOT_MEASURED)
     blocks: list[Block] = [
-        f"The study holds {label_basis(evidence)}. {policy(evidence)} Estimates allow for how the pairs were "
+        f"The study holds {label_basis(subject)}. {policy(subject)} Estimates allow for how the pairs were "
         "drawn, and come with 95% intervals. Identical copies are left out."
     ]
-    for figures in evidence.scored:
-        blocks.append(Grid([figures.setting.describe(), "Estimate"], _figures(figures, pool)))
-    if len(evidence.scored) < len(evidence.inexact_stages):
+    for figures in subject.scored:
+        blocks.append(Grid([figures.setting.describe(), "Estimate"], _figures(figures, pool, subject.floor)))
+    if len(subject.scored) < len(subject.inexact_stages):
         blocks.append(
             "The study has not judged every stage of this configuration; the others have no estimates."
         )
-    if evidence.scored and len(evidence.inexact_stages) > 1:
+    if subject.scored and len(subject.inexact_stages) > 1:
         blocks.append("Each stage is scored as if it ran alone, after exact matching.")
 
-    shingling = shingling_of(pool, evidence.scored[0].setting.matcher) if evidence.scored else "w3"
+    shingling = shingling_of(pool, subject.scored[0].setting.matcher) if subject.scored else "w3"
     blocks += [
         "The share of the pool's pairs that are duplicates, at each level of similarity, whether or not the "
         "setting flags them. A level without labels gets no estimate.",
-        _levels(pool, evidence.labels, Measure.of(f"jaccard_{shingling}")),
+        _levels(pool, subject.labels, Measure.of(f"jaccard_{shingling}")),
     ]
     table = settings_table(comparison)
     if table["removal_precision"].notna().any():
-        table["recommended"] = table["name"].isin([figures.setting.name for figures in evidence.scored])
+        table["recommended"] = table["name"].isin([figures.setting.name for figures in subject.scored])
         ring = " The ring marks the setting of this report." * bool(table["recommended"].any())
         caption = (
             f"Every setting that the study compared.{ring} Choosing the best of many on the same labels "
@@ -65,8 +57,8 @@ def precision(evidence: Evidence) -> Section:
     return Section(title, blocks)
 
 
-def policy(evidence: Evidence) -> str:
-    rules = evidence.study.policy
+def policy(subject: Subject) -> str:
+    rules = subject.study.policy
     kinds = {
         "revised versions": rules.version,
         "excerpts": rules.excerpt,
@@ -77,11 +69,11 @@ def policy(evidence: Evidence) -> str:
     return f"{counted_in} Not counted: {', '.join(no)}." if no else counted_in
 
 
-def audit(evidence: Evidence) -> Section:
-    if not evidence.audit:
-        why = "The study holds no audit of this run." if evidence.record else "An audit needs a run."
+def audit(subject: Subject) -> Section:
+    if not subject.audit:
+        why = "The study holds no audit of this run." if subject.record else "An audit needs a run."
         return Section("Audit", [why], "not done")
-    drawn, result = evidence.audit
+    drawn, result = subject.audit
     how = "every one, the riskiest first" if drawn.complete else f"{result.queued:,} drawn at random"
     blocks: list[Block] = [
         f"The run made {counted(result.population, 'removal')} that can be judged pair by pair. The audit of "
@@ -91,7 +83,7 @@ def audit(evidence: Evidence) -> Section:
     if not result.precision:
         return Section("Audit", [*blocks, "That gives no figure yet."], "not finished")
     counts = (result.right, result.wrong, result.unsure, result.wrong_copy)
-    row = [estimate(result.precision), *(f"{count:,}" for count in counts)]
+    row = [format_interval(result.precision, subject.floor), *(f"{count:,}" for count in counts)]
     interval = (
         "The range is no confidence interval: it lets every unsure or unjudged removal go either way."
         if drawn.complete
@@ -101,8 +93,8 @@ def audit(evidence: Evidence) -> Section:
     return Section("Audit", blocks)
 
 
-def reviewers(evidence: Evidence) -> Section:
-    title, study = "Reviewer agreement", evidence.study
+def reviewers(subject: Subject) -> Section:
+    title, study = "Reviewer agreement", subject.study
     if not study.path.exists() or (table := by_reviewer(log := study.log(), study.policy)).empty:
         return Section(title, ["Nobody has labelled a pair."], NOT_MEASURED)
     rows = [
@@ -110,10 +102,10 @@ def reviewers(evidence: Evidence) -> Section:
             each.reviewer,
             "Model" if each.model else "Not marked as a model",
             f"{each.labels:,}",
-            percent(each.unsure),
-            "–" if pd.isna(each.agree) else percent(each.agree),
+            format_share(each.unsure),
+            "–" if pd.isna(each.agree) else format_share(each.agree),
         ]
-        for each in table.head(_MOST_REVIEWERS).itertuples()
+        for each in table.head(_MAX_REVIEWERS).itertuples()
     ]
     blocks: list[Block] = [Grid(["Reviewer", "Kind", "Labels", "Unsure", "Others agree"], rows, words=2)]
     if not study.policy.model_labels and table["model"].any():
@@ -130,16 +122,19 @@ def reviewers(evidence: Evidence) -> Section:
     return Section(title, [sentence, *blocks])
 
 
-def _figures(figures: Figures, pool: Pool) -> list[list[str]]:
-    rows = {
-        "Removals that duplicate the copy kept": figures.removal_precision,
-        "Flagged pairs that are duplicates (precision)": figures.precision,
-    }
+def _figures(figures: Figures, pool: Pool, floor: float) -> list[list[str]]:
+    rows = {"Flagged pairs that are duplicates (precision)": figures.precision}
     if len(pool.facts.sources) > 1:
         rows["… within one source"] = figures.within_source_precision
         rows["… across sources"] = figures.cross_source_precision
     rows["Duplicate pairs of the core pool that are flagged (recall)"] = figures.recall
-    return [[name, estimate(interval)] for name, interval in rows.items()]
+    return [
+        [
+            "Removals that duplicate the copy kept",
+            format_interval(figures.removal_precision, floor, NOT_MEASURED),
+        ],
+        *([name, format_interval(interval, missing=NOT_MEASURED)] for name, interval in rows.items()),
+    ]
 
 
 def _levels(pool: Pool, labels: pd.DataFrame, measure: Measure) -> Grid:
@@ -163,4 +158,5 @@ def _level(level: Any) -> str:
     if not level.labels:
         return NOT_MEASURED if level.pairs else "no pairs"
     share = None if pd.isna(level.share) else Interval(level.share, level.low, level.high)
-    return f"{estimate(share)}\n{level.duplicates:,} of {counted(level.labels, 'label')}"
+    estimate = format_interval(share, missing=NOT_MEASURED)
+    return f"{estimate}\n{level.duplicates:,} of {counted(level.labels, 'label')}"

@@ -4,15 +4,16 @@ from typing import NamedTuple
 
 from dedupe_core.record import KEPT
 from dedupe_core.wording import counted
-from dupelab.report.blocks import NOT_MEASURED, estimate, model_share, percent, share_of, span
-from dupelab.report.evidence import Evidence
+from dupelab.report.blocks import NOT_MEASURED, model_share, share_of
+from dupelab.report.subject import Subject
+from labels.intervals import format_floor, format_interval, format_range, format_share
 
 
 class Totals(NamedTuple):
     documents: int
     characters: int
     identical: int | None
-    """None where a run has no stage that counts them apart."""
+    """The identical copies removed, or None if no stage of the run counts them separately."""
     other: float | None
     """The other removals; None where no run was made and the study cannot tell."""
     lost_characters: float | None
@@ -25,18 +26,18 @@ class Tile(NamedTuple):
     detail: str
 
 
-def totals(evidence: Evidence) -> Totals:
-    if record := evidence.record:
+def totals(subject: Subject) -> Totals:
+    if record := subject.record:
         counts = record.counts
-        stages = zip(evidence.config.stage, record.summary["stages"], strict=True)
+        stages = zip(subject.config.stage, record.summary["stages"], strict=True)
         exact = [each["removed"] for stage, each in stages if stage.only_identical]
         lost = counts["removed_characters"] + counts.get("cut_characters", 0)
         other = counts["removed"] - sum(exact)
         return Totals(counts["input"], counts["input_characters"], sum(exact) if exact else None, other, lost)
-    assert evidence.pool
-    facts, figures = evidence.pool.facts, evidence.whole
+    assert subject.pool
+    facts, figures = subject.pool.facts, subject.whole
     known = (facts.documents, facts.characters, facts.identical)
-    if not evidence.inexact_stages:
+    if not subject.inexact_stages:
         return Totals(*known, 0, facts.identical_characters)
     if not (figures and figures.removals and figures.text_share):
         return Totals(*known, None, None)
@@ -44,94 +45,96 @@ def totals(evidence: Evidence) -> Totals:
     return Totals(*known, figures.removals.estimate, text, facts.projected)
 
 
-def status(evidence: Evidence) -> str:
-    if evidence.audit and evidence.audit.result.labelled:
-        finished = evidence.audit.result.labelled == evidence.audit.result.queued
+def status(subject: Subject) -> str:
+    if subject.audit and subject.audit.result.labelled:
+        finished = subject.audit.result.labelled == subject.audit.result.queued
         return "Run and audited" if finished else "Run, audit under way"
-    if evidence.record:
+    if subject.record:
         return "Run, not audited"
-    if evidence.approval:
+    if subject.approval:
         return "Approved, no run shown"
-    return "Recommended, not approved" if evidence.inexact_stages else "No setting chosen"
+    return "Recommended, not approved" if subject.inexact_stages else "No setting chosen"
 
 
-def tiles(evidence: Evidence) -> list[Tile]:
-    total = totals(evidence)
+def tiles(subject: Subject) -> list[Tile]:
+    total = totals(subject)
     found = [Tile("Documents", f"{total.documents:,}", counted(total.characters, "character"))]
     if total.identical is not None:
         share = share_of(total.identical, total.documents)
         found.append(Tile("Identical copies", f"{total.identical:,}", f"{share} of the documents"))
-    if not evidence.inexact_stages:
+    if not subject.inexact_stages:
         return found
     title = "Removals" if total.identical is None else "Other removals"
     if total.other is None:
         found.append(Tile(title, "–", NOT_MEASURED))
     else:
-        kind = "counted" if evidence.record else "projected" if total.projected else "predicted"
+        kind = "counted" if subject.record else "projected" if total.projected else "predicted"
         found.append(Tile(title, f"{total.other:,.0f}", f"{share_of(total.other, total.documents)}, {kind}"))
-    if evidence.audit and (result := evidence.audit.result).precision and result.population == total.other:
+    if subject.audit and (result := subject.audit.result).precision and result.population == total.other:
         right, basis, by_model = result.precision, "audited", result.model_labelled
-    elif evidence.whole and evidence.whole.removal_precision:
-        right, basis, by_model = evidence.whole.removal_precision, "estimated", evidence.labels["model"].sum()
+    elif subject.whole and subject.whole.removal_precision:
+        right, basis, by_model = subject.whole.removal_precision, "estimated", subject.labels["model"].sum()
     else:
         return [*found, Tile("Of those, right", "–", NOT_MEASURED)]
-    detail = f"{span(right)}, {basis}" + " with model labels" * bool(by_model)
-    return [*found, Tile("Of those, right", percent(right.estimate), detail)]
+    detail = f"{format_range(right.low, right.high, subject.floor)}, {basis}" + " with model labels" * bool(
+        by_model
+    )
+    return [*found, Tile("Of those, right", format_share(right.estimate, subject.floor), detail)]
 
 
-def findings(evidence: Evidence) -> list[str]:
-    sentences = [_amount(evidence), _rightness(evidence), _remainder(evidence)]
+def findings(subject: Subject) -> list[str]:
+    sentences = [_amount(subject), _rightness(subject), _remainder(subject)]
     return [sentence for sentence in sentences if sentence]
 
 
-def cautions(evidence: Evidence) -> list[str]:
+def cautions(subject: Subject) -> list[str]:
     found = []
-    if not evidence.same_corpus:
+    if not subject.same_corpus:
         found.append(
             "The run read other files or fields than the study scanned. Estimates from the study's labels "
             "describe the scanned corpus; only the counts and the audit describe the run."
         )
-    if evidence.approval and "corpus" in evidence.approval.outdated:
+    if subject.approval and "corpus" in subject.approval.outdated:
         found.append("The study's corpus changed after the approval.")
-    floor, figures = percent(evidence.floor), evidence.whole
-    if evidence.audit and (audited := evidence.audit.result.precision):
-        if audited.high < evidence.floor:
+    floor, figures = format_floor(subject.floor), subject.whole
+    if subject.audit and (audited := subject.audit.result.precision):
+        if audited.high < subject.floor:
             found.append(f"The audit shows that fewer than {floor} of the removals are right.")
     elif figures and figures.removal_precision and not figures.qualifies:
         found.append(f"The labels do not show that {floor} of the removals are right.")
-    if evidence.record and (capped := evidence.record.counts["capped"]):
+    if subject.record and (capped := subject.record.counts["capped"]):
         found.append(
             f"{counted(capped, 'document')} met the cap on crowded buckets, and may have copies left."
         )
-    if evidence.record and (broken := evidence.record.counts["set_aside"]):
+    if subject.record and (broken := subject.record.counts["set_aside"]):
         found.append(f"{counted(broken, 'record')} could not be read, and were set aside.")
     return found
 
 
-def label_basis(evidence: Evidence) -> str:
-    labels = evidence.labels
+def label_basis(subject: Subject) -> str:
+    labels = subject.labels
     return counted(len(labels), "labelled pair") + model_share(int(labels["model"].sum()), len(labels))
 
 
-def _estimate_basis(evidence: Evidence) -> str:
-    """Not every label bears on the estimates, so the model's part in those that do is not counted."""
-    assert evidence.comparison
-    by_model = evidence.labels["model"]
+def _estimate_basis(subject: Subject) -> str:
+    """Say how many labels the estimates rest on, and whether a model may have given them."""
+    assert subject.comparison
+    by_model = subject.labels["model"]
     mark = ""
     if by_model.all():
         mark = ", all model-labelled"
     elif by_model.any():
         mark = ", which may be model-labelled in part"
-    return counted(evidence.comparison.labels, "labelled pair") + mark
+    return counted(subject.comparison.labels, "labelled pair") + mark
 
 
-def _amount(evidence: Evidence) -> str:
-    total = totals(evidence)
+def _amount(subject: Subject) -> str:
+    total = totals(subject)
     if not total.documents:
         return "The corpus holds no documents."
     corpus = counted(total.documents, "document")
     text = share_of(total.lost_characters or 0, total.characters)
-    if record := evidence.record:
+    if record := subject.record:
         removed, cut = record.counts["removed"], record.counts.get("cut", 0)
         identical = f", {total.identical:,} of them as identical copies" if total.identical else ""
         cuts = f", and cut passages from {cut:,} others" if cut else ""
@@ -140,7 +143,7 @@ def _amount(evidence: Evidence) -> str:
         return amount if applied else f"{amount} This is by its record; its folder holds no kept files."
     copies = counted(total.identical or 0, "identical copy", "identical copies")
     identical = f"Among {corpus}, the scan found {copies}."
-    if not evidence.inexact_stages:
+    if not subject.inexact_stages:
         return f"{identical} No setting for near-duplicates has been chosen."
     if total.other is None:
         return f"{identical} What else the setting would remove was not measured."
@@ -151,32 +154,34 @@ def _amount(evidence: Evidence) -> str:
     )
 
 
-def _rightness(evidence: Evidence) -> str:
-    if not evidence.inexact_stages or totals(evidence).other == 0:
+def _rightness(subject: Subject) -> str:
+    if not subject.inexact_stages or totals(subject).other == 0:
         return ""
-    if evidence.audit and (result := evidence.audit.result).precision:
-        kind = "an audit that lists them all" if evidence.audit.drawn.complete else "a random audit"
+    if subject.audit and (result := subject.audit.result).precision:
+        kind = "an audit that lists them all" if subject.audit.drawn.complete else "a random audit"
         basis = f"{result.labelled:,} judged{model_share(result.model_labelled, result.labelled)}"
         return (
             f"Of the {counted(result.population, 'removal')} of whole documents by similarity, "
-            f"{estimate(result.precision)} duplicate the copy that was kept, by {kind} ({basis})."
+            f"{format_interval(result.precision, subject.floor)} duplicate the copy that was kept, "
+            f"by {kind} ({basis})."
         )
-    if evidence.whole and evidence.whole.removal_precision:
+    if subject.whole and subject.whole.removal_precision:
+        right = format_interval(subject.whole.removal_precision, subject.floor)
         return (
-            f"Identical copies aside, an estimated {estimate(evidence.whole.removal_precision)} of the "
-            f"removals duplicate the copy that stays, from {_estimate_basis(evidence)}. "
+            f"Identical copies aside, an estimated {right} of the "
+            f"removals duplicate the copy that stays, from {_estimate_basis(subject)}. "
             "No audit confirms that."
         )
     return "Identical copies aside, how many of the removals are right was not measured."
 
 
-def _remainder(evidence: Evidence) -> str:
-    if not totals(evidence).documents:
+def _remainder(subject: Subject) -> str:
+    if not totals(subject).documents:
         return ""
-    if evidence.whole and (left := evidence.whole.duplicates_left):
+    if subject.whole and (left := subject.whole.duplicates_left):
         return (
             f"Of the documents that stay, an estimated {left.estimate:,.0f} ({left.low:,.0f} to "
-            f"{left.high:,.0f}) still duplicate another, from {_estimate_basis(evidence)}. Duplicates with "
+            f"{left.high:,.0f}) still duplicate another, from {_estimate_basis(subject)}. Duplicates with "
             "too little in common for the scan to pair them are not counted."
         )
     return "How many near-duplicates remain was not measured."

@@ -7,19 +7,20 @@ from functools import cached_property
 import numpy as np
 
 from dedupe_core.wording import counted
-from labels.estimates.contest import Contest
-from labels.estimates.evidence import FEWEST_LABELS, Evidence
-from labels.figures import Advice, Figures, Interval
-from labels.impact import by_source
+from labels.estimates.figures import Advice, Figures
+from labels.estimates.impact import by_source
+from labels.estimates.observations import MIN_LABELS, Observations
+from labels.estimates.recommendation import Recommendation
+from labels.intervals import Interval, format_floor, format_interval, format_share
 from labels.pool import Pool
 
 _OPEN_CHANCE, _LAST_CHANCE = 0.25, 0.05
-"""The chance of reaching the floor that keeps a setting in the running: against a winner, and with none."""
+"""The least probability of reaching the floor that keeps a setting in play: with a winner, and without."""
 _WORTHWHILE = 0.02
-"""The least gain in right removals that is worth more labels."""
+"""The least relative gain in right removals that is worth more labels."""
 _FIRST_LOOK = 50
-"""Nobody is told to stop with fewer labels, unless no pairs are left."""
-_MOST_FORESEEN = 2000
+"""The advice is never to stop with fewer labels than this, unless no pairs are left."""
+_MAX_FORECAST = 2000
 
 _IMPORTS = (
     "Most labels were imported. Nobody knows how those pairs were picked, so each counts for its own pair "
@@ -27,29 +28,32 @@ _IMPORTS = (
 )
 
 
-def advise_unlabelled(figures: list[Figures], evidence: Evidence) -> Advice:
+def advise_unlabelled(figures: list[Figures], observations: Observations) -> Advice:
+    """Return the advice for a study with too few labels for any estimate."""
     if not any(each.removals and each.removals.estimate for each in figures):
         summary = "No setting removes anything beyond identical texts, so exact matching is enough."
         return Advice(summary, more_labels=0, stop=True, next_step="There is no choice for labels to settle.")
     summary = (
-        f"Precision and recall need at least {FEWEST_LABELS} sure labels on pairs that the study drew. "
+        f"Precision and recall need at least {MIN_LABELS} sure labels on pairs that the study drew. "
         "Until then, only exact matching is known to be safe."
     )
     step = f"Label about {_FIRST_LOOK} pairs for a first answer."
-    return Advice(summary, next_step=_join(step, _caveat(evidence)))
+    return Advice(summary, next_step=_join(step, _caveat(observations)))
 
 
 @dataclass(frozen=True)
 class Adviser:
+    """Writes the advice. A `row` is a setting's position in `Pool.judged`."""
+
     pool: Pool
-    evidence: Evidence
-    contest: Contest
+    observations: Observations
+    recommendation: Recommendation
     figures: list[Figures]
-    """In the contest's order."""
+    """The figures of every judged setting, by row."""
     winner: int | None
 
     def advise(self, pool_share: Interval | None) -> Advice:
-        rivals = [*self._contenders, *np.flatnonzero(self.contest.tied)]
+        rivals = [*self._challengers, *np.flatnonzero(self.recommendation.tied)]
         more = self._more_labels()
         return Advice(
             summary=self._without_winner() if self.winner is None else self._recommend(self.winner),
@@ -57,24 +61,24 @@ class Adviser:
             rivals=tuple(self._name(row) for row in rivals if row != self.winner),
             more_labels=more,
             stop=more == 0,
-            next_step=_join(self._next_step(more), _caveat(self.evidence)),
+            next_step=_join(self._next_step(more), _caveat(self.observations)),
             shortfall=_shortfall(pool_share),
         )
 
     @cached_property
-    def _contenders(self) -> list[int]:
-        """Settings that would win if they proved to reach the floor, the most promising first."""
-        contest = self.contest
-        hopeful = contest.chance >= (_LAST_CHANCE if self.winner is None else _OPEN_CHANCE)
-        rows = np.flatnonzero(hopeful & (contest.gains > _WORTHWHILE))
-        return sorted(rows.tolist(), key=lambda row: -contest.prizes[row])
+    def _challengers(self) -> list[int]:
+        """The rows that would win if they proved to reach the floor, the most promising first."""
+        recommendation = self.recommendation
+        hopeful = recommendation.chance >= (_LAST_CHANCE if self.winner is None else _OPEN_CHANCE)
+        rows = np.flatnonzero(hopeful & (recommendation.gains > _WORTHWHILE))
+        return sorted(rows.tolist(), key=lambda row: -recommendation.expected_gains[row])
 
     def _name(self, row: int) -> str:
         return self.figures[row].setting.name
 
     def _recommend(self, row: int) -> str:
-        figures, contest = self.figures[row], self.contest
-        removals, precision = contest.removals[row], contest.precision
+        figures, recommendation = self.figures[row], self.recommendation
+        removals, precision = recommendation.removals[row], recommendation.precision
         wrong, most_wrong = removals * (1 - precision.estimate[row]), removals * (1 - precision.low[row])
         left = figures.duplicates_left
         return _join(
@@ -91,9 +95,9 @@ class Adviser:
     def _removes(self, row: int) -> str:
         share = self.figures[row].text_share
         assert share
-        documents = counted(self.contest.removals[row], "document")
+        documents = counted(self.recommendation.removals[row], "document")
         projected = "a projected " if self.pool.facts.projected else ""
-        return f"{projected}{documents} ({_percent(share.estimate)} of the text)"
+        return f"{projected}{documents} ({format_share(share.estimate)} of the text)"
 
     def _hardest_hit(self, row: int) -> str:
         if len(self.pool.facts.sources) < 2:
@@ -104,37 +108,42 @@ class Adviser:
         source = (
             f"The source {rates.index[0]!r} loses" if rates.index[0] else "Documents without a source lose"
         )
-        return f"{source} most: {_percent(rates['rate'].iloc[0])} of its distinct texts."
+        return f"{source} most: {format_share(rates['rate'].iloc[0])} of its distinct texts."
 
     def _without_winner(self) -> str:
-        contest, precision = self.contest, self.contest.precision
-        said = self.evidence.duplicate[self.evidence.sure]
+        recommendation, precision = self.recommendation, self.recommendation.precision
+        said = self.observations.duplicate[self.observations.sure]
         verdict = (
-            f"No setting's removals are credibly {contest.floor * 100:g}% right, "
+            f"No setting's removals are credibly {format_floor(recommendation.floor)} right, "
             "so exact matching is all that the labels support."
         )
         if not said.any():
             return f"{verdict} None of the {counted(len(said), 'labelled pair')} counts as a duplicate."
-        judged = contest.entered & precision.defined
-        row = self._contenders[0] if self._contenders else int(np.argmax(np.where(judged, precision.low, -1)))
+        judged = recommendation.eligible & precision.defined
+        row = (
+            self._challengers[0] if self._challengers else int(np.argmax(np.where(judged, precision.low, -1)))
+        )
         return _join(
             verdict,
             "Every labelled pair is a duplicate, but they are too few to rule out mistakes."
             * bool(said.all()),
-            f"The {'most promising' if self._contenders else 'safest'} is {self._name(row)}: it removes "
-            f"{self._removes(row)}, {_percent(precision.estimate[row])} of them rightly "
-            f"({_percent(precision.low[row])} to {_percent(precision.high[row])}).",
+            f"The {'most promising' if self._challengers else 'safest'} is {self._name(row)}: it removes "
+            f"{self._removes(row)}, {format_interval(precision.interval(row, True), recommendation.floor)} "
+            "of them rightly.",
             self._hardest_hit(row),
         )
 
     def _looser(self) -> str | None:
-        """The next step is the setting that adds the fewest wrong removals for a real gain in right ones."""
+        """Describe the setting that adds the fewest wrong removals for a real gain in right ones."""
         if self.winner is None:
             return None
-        contest = self.contest
-        more, right = (values - values[self.winner] for values in (contest.removals, contest.yields))
-        step = max(_WORTHWHILE * contest.yields[self.winner], 1)
-        if not (looser := contest.entered & (more >= step)).any():
+        recommendation = self.recommendation
+        more, right = (
+            values - values[self.winner]
+            for values in (recommendation.removals, recommendation.right_removals)
+        )
+        step = max(_WORTHWHILE * recommendation.right_removals[self.winner], 1)
+        if not (looser := recommendation.eligible & (more >= step)).any():
             return None
         gains = looser & (right >= step)
         row = int(np.argmin(np.where(gains if gains.any() else looser, more - right, np.inf)))
@@ -145,20 +154,23 @@ class Adviser:
         )
 
     def _more_labels(self) -> int | None:
-        """Intervals narrow as the square root of the labels, and no more are needed than there are pairs."""
-        taught, unlabelled = int(self.evidence.teaches.sum()), len(self.pool.pairs) - len(self.evidence)
+        """Forecast the labels needed, taking intervals to narrow with the square root of their number."""
+        taught, unlabelled = (
+            int(self.observations.teaches.sum()),
+            len(self.pool.pairs) - len(self.observations),
+        )
         least = min(max(_FIRST_LOOK - taught, 0), unlabelled)
-        for row in self._contenders:
+        for row in self._challengers:
             sample = self.pool.removal_pairs(self.pool.judged[self._name(row)])
-            if not (waiting := int(np.isin(sample, self.evidence.rows, invert=True).sum())):
+            if not (waiting := int(np.isin(sample, self.observations.rows, invert=True).sum())):
                 continue
-            precision, floor = self.contest.precision, self.contest.floor
+            precision, floor = self.recommendation.precision, self.recommendation.floor
             estimate = precision.estimate[row]
             end = precision.low[row] if estimate >= floor else precision.high[row]
             narrowing = abs(estimate - end) / max(abs(estimate - floor), 1e-6)
-            more = min(max(taught, FEWEST_LABELS) * (narrowing**2 - 1), waiting)
+            more = min(max(taught, MIN_LABELS) * (narrowing**2 - 1), waiting)
             return (
-                min(max(math.ceil(more / 10) * 10, 10, least), unlabelled) if more <= _MOST_FORESEEN else None
+                min(max(math.ceil(more / 10) * 10, 10, least), unlabelled) if more <= _MAX_FORECAST else None
             )
         return least
 
@@ -173,19 +185,19 @@ class Adviser:
                 "Approve exact matching, lower the floor, or reconsider which labels the policy counts."
             )
         question = "that the first labels missed nothing"
-        if self._contenders:
-            question = f"whether {self._name(self._contenders[0])} reaches the floor"
+        if self._challengers:
+            question = f"whether {self._name(self._challengers[0])} reaches the floor"
         if more is None:
             return f"It is too close to tell {question}, and many more labels may not settle it."
         return f"About {counted(more, 'more label')} should show {question}."
 
 
-def _caveat(evidence: Evidence) -> str:
-    unsure = int((~evidence.sure).sum())
+def _caveat(observations: Observations) -> str:
+    unsure = int((~observations.sure).sum())
     return _join(
-        _IMPORTS * bool(evidence.teaches.sum() < len(evidence) / 2),
+        _IMPORTS * bool(observations.teaches.sum() < len(observations) / 2),
         f"Settling the {counted(unsure, 'unsure pair')} would narrow the intervals."
-        * (unsure > len(evidence) / 25),
+        * (unsure > len(observations) / 25),
     )
 
 
@@ -193,9 +205,8 @@ def _shortfall(pool_share: Interval | None) -> str:
     beyond = "Duplicates that are still less alike, such as paraphrases and translations, are not counted."
     if pool_share is None:
         return f"Recall is over the pool. Label pairs from just outside it to learn what it misses. {beyond}"
-    estimate, low, high = (f"{value:.0%}" for value in pool_share)
     held = (
-        f"Recall is over the pool, which holds about {estimate} ({low} to {high}) "
+        f"Recall is over the pool, which holds about {format_interval(pool_share)} "
         "of the duplicate pairs in and just outside it."
     )
     if pool_share.high < 0.95:
@@ -207,10 +218,6 @@ def _shortfall(pool_share: Interval | None) -> str:
     else:
         remedy = ""
     return _join(held, remedy, beyond)
-
-
-def _percent(share: float) -> str:
-    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
 def _join(*sentences: str) -> str:

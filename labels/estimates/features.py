@@ -16,23 +16,25 @@ from labels.settings import Setting
 _SLOPE, _MIDPOINT = 1.8, 1.0
 """Before any label, the score rises with closeness at this slope, from even odds at a Jaccard near 0.7."""
 _LEVEL, _STEEPNESS, _BUMP = 1.5, 1.3, 0.35
-_TRAIT, _TRAIT_BY_CLOSENESS = 0.42, 0.15
+_COVARIATE, _COVARIATE_BY_CLOSENESS = 0.42, 0.15
 _WAVE, _WAVE_LENGTH = 0.7, 2.0
 _DOCUMENT, _ONE_END, _BOTH_ENDS, _SOURCES = 0.3, 0.3, 0.5, 0.4
 
 _CLUSTER_THRESHOLDS = (0.95, 0.9, 0.8, 0.6)
 _WAVES = 64
-_MOST_GROUPS = 8000
+_MAX_GROUPS = 8000
 
 
 @dataclass(frozen=True)
 class Features:
-    """A row for each pair, or for each cell of pairs."""
+    """The model's inputs. Every array has one row for each pair, or for each bin of pairs."""
 
     trend: np.ndarray
-    """The prior mean."""
+    """The prior mean of the latent score."""
     smooth: np.ndarray
+    """Basis functions of the measures, with shape (rows, functions)."""
     groups: sparse.csr_array
+    """Scaled indicators of shared documents, clusters and sources, with shape (rows, groups)."""
     ungrouped: np.ndarray
     """The variance of the group effects that have no column, which act as noise."""
 
@@ -40,25 +42,25 @@ class Features:
         return Features(self.trend[rows], self.smooth[rows], self.groups[rows], self.ungrouped[rows])
 
     def combine(self, weights: sparse.csr_array) -> "Features":
-        """Weighted means of rows. What they average away becomes noise."""
+        """Return weighted means of the rows. The group variance that averaging loses becomes noise."""
         groups = weights @ self.groups
         lost = weights @ (self.ungrouped + self.groups.power(2).sum(axis=1)) - groups.power(2).sum(axis=1)
         return Features(weights @ self.trend, weights @ self.smooth, groups, lost.clip(0))
 
 
 def stretch(similarity: np.ndarray) -> np.ndarray:
-    """A softened logit: 0.9 and 0.99 differ as much as 0.5 and 0.8 do."""
+    """Apply a softened logit, under which 0.9 and 0.99 differ about as much as 0.5 and 0.8."""
     return np.log((similarity + 0.15) / (1.02 - similarity)).astype(np.float32)
 
 
 def closeness(pairs: pd.DataFrame) -> np.ndarray:
-    """One index of similarity, from about -1.5 for unrelated texts to 4 for all but identical ones."""
+    """Return one index of similarity for each pair, from about -1.5 if unrelated to 4 if nearly identical."""
     words = stretch(pairs[["jaccard_w1", "jaccard_w2", "jaccard_w3", "edit"]].to_numpy()).mean(axis=1)
     return (words + stretch(pairs["cosine"].to_numpy().clip(0, 1))) / 2 if "cosine" in pairs else words
 
 
 def clusterings(pool: Pool) -> list[np.ndarray]:
-    """Each document's cluster, from the tightest kind to its whole family."""
+    """Return several clusterings of `pool.documents`, from the tightest to whole families."""
     levels = []
     for threshold in _CLUSTER_THRESHOLDS:
         cluster = np.arange(len(pool.documents))
@@ -69,26 +71,30 @@ def clusterings(pool: Pool) -> list[np.ndarray]:
 
 
 def is_removal(pool: Pool) -> np.ndarray:
-    """Whether some setting removes one of the pair's documents for the other."""
+    """Return, for each pair, whether some setting removes one of its documents in favour of the other."""
     codes = [pair_codes(each.removed, each.matched) for each in pool.judged.values()]
     return pool.codes.isin(np.concatenate([np.empty(0, np.int64), *codes]))
 
 
 def describe(pool: Pool, index: np.ndarray, removal: np.ndarray, influence: np.ndarray) -> Features:
-    """`index` is each pair's closeness, and `influence` the largest share that it has in any figure."""
-    traits, centred = _traits(pool, index, removal), index - _MIDPOINT
+    """Return the features of the pool's pairs.
+
+    `index` is each pair's `closeness`, `removal` is `is_removal`, and `influence` is the pair's largest share
+    of any sum.
+    """
+    covariates, centred = _covariates(pool, index, removal), index - _MIDPOINT
     bumps = np.exp(-(((index[:, None] - np.arange(-2, 4.6, 0.5, dtype=np.float32)) / 0.7) ** 2))
     bumps /= np.linalg.norm(bumps, axis=1, keepdims=True)
     random = np.random.default_rng(0)
-    # Random Fourier features (Rahimi and Recht 2007) stand for a squared-exponential kernel over all traits.
-    inputs = np.column_stack([index * 1.5, traits])
+    # Random Fourier features (Rahimi and Recht 2007) approximate a squared-exponential kernel.
+    inputs = np.column_stack([index * 1.5, covariates])
     angles = inputs @ (random.standard_normal((inputs.shape[1], _WAVES // 2), np.float32) / _WAVE_LENGTH)
     smooth = np.column_stack(
         [
             np.full(len(index), _LEVEL, np.float32),
             _STEEPNESS * centred,
-            _TRAIT * traits,
-            _TRAIT_BY_CLOSENESS * traits * centred[:, None],
+            _COVARIATE * covariates,
+            _COVARIATE_BY_CLOSENESS * covariates * centred[:, None],
             _BUMP * bumps,
             _WAVE * (2 / _WAVES) ** 0.5 * np.hstack([np.cos(angles), np.sin(angles)]),
         ]
@@ -96,8 +102,11 @@ def describe(pool: Pool, index: np.ndarray, removal: np.ndarray, influence: np.n
     return Features(_SLOPE * centred, smooth, *_groups(pool, influence))
 
 
-def _traits(pool: Pool, index: np.ndarray, removal: np.ndarray) -> np.ndarray:
-    """What tells apart pairs of one closeness, each centred and on a scale of about 1."""
+def _covariates(pool: Pool, index: np.ndarray, removal: np.ndarray) -> np.ndarray:
+    """Return what distinguishes pairs of equal closeness, with shape (pairs, covariates).
+
+    Each covariate is centred and has a scale of about 1.
+    """
     pairs, documents = pool.pairs, pool.documents
     a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
     nearest = np.full(len(documents), -np.inf, np.float32)
@@ -119,13 +128,17 @@ def _traits(pool: Pool, index: np.ndarray, removal: np.ndarray) -> np.ndarray:
         np.log1p(neighbours[a] + neighbours[b] - 2 * in_core),
         length[b],
     ]
-    traits = np.column_stack(columns).astype(np.float32)
+    covariates = np.column_stack(columns).astype(np.float32)
     usual = pairs["core"].to_numpy()
-    return (traits - (traits[usual].mean(axis=0) if usual.any() else 0)).clip(-3, 3)
+    return (covariates - (covariates[usual].mean(axis=0) if usual.any() else 0)).clip(-3, 3)
 
 
 def _groups(pool: Pool, influence: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
-    """Pairs that share a document, or a cluster at one end or at both, tend to share a label."""
+    """Return `Features.groups` and `Features.ungrouped`.
+
+    Pairs that share a document, or a cluster at one end or at both, tend to have the same label. Only the
+    most influential groups get a column.
+    """
     a, b = pool.pairs["a"].to_numpy(), pool.pairs["b"].to_numpy()
     blocks = [_indicators(_DOCUMENT, a, b)]
     for cluster in clusterings(pool):
@@ -136,7 +149,7 @@ def _groups(pool: Pool, influence: np.ndarray) -> tuple[sparse.csr_array, np.nda
     every = sparse.hstack(blocks, format="csr")
     member = every > 0
     worth = (influence @ member) * (member.sum(axis=0) > 1)
-    kept = every[:, np.argsort(-worth, kind="stable")[: min(_MOST_GROUPS, np.count_nonzero(worth))]]
+    kept = every[:, np.argsort(-worth, kind="stable")[: min(_MAX_GROUPS, np.count_nonzero(worth))]]
     return kept, (every.power(2).sum(axis=1) - kept.power(2).sum(axis=1)).clip(0)
 
 

@@ -8,59 +8,66 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from labels.estimates.cells import Cells
+from labels.estimates.bins import Bins
 from labels.estimates.features import Features
 from labels.estimates.probit import Fit, fit_probit
 
-MOST_KNOTS = 400
-"""With more labels, the process is pinned at this many of them and the rest are projected on those."""
+MAX_INDUCING_POINTS = 400
+"""With more labels than this, only this many pairs are inducing points of a sparse approximation."""
 
 
 class Prior(NamedTuple):
-    """Factors on the features' own scales."""
+    """Multipliers of the prior scales of the smooth features and of the group effects."""
 
     smooth: float
     groups: float
 
 
 PRIORS = (Prior(1, 1), Prior(1.6, 2.5), Prior(2, 0.4))
-"""A middling corpus, one in which groups decide, and one that measures split cleanly. Labels weigh them."""
+"""For a typical corpus, one where groups decide, and one that measures split cleanly.
+
+The posterior averages them by their marginal likelihood.
+"""
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Each cell's latent score under one prior; a pair is a duplicate if score plus noise is positive."""
+    """The posterior of each bin's latent score under one prior.
 
-    cells: Cells
+    A pair is a duplicate if its score plus noise is positive.
+    """
+
+    bins: Bins
     prior: Prior
-    knots: Features
+    inducing: Features
     root: np.ndarray
-    """The Cholesky factor of the knots' covariance."""
+    """The lower Cholesky factor of the inducing points' covariance."""
     cross: np.ndarray
-    """The covariance of knots and cells."""
+    """The prior covariance of inducing points and bins, with shape (inducing points, bins)."""
     fit: Fit
 
     @cached_property
     def basis(self) -> np.ndarray:
-        """Coefficients by cells."""
+        """How each bin's score depends on the whitened coefficients, with shape (inducing points, bins)."""
         return _solve(self.root, self.cross)
 
     @cached_property
     def uncertain(self) -> np.ndarray:
+        """A factor of the covariance that the coefficients' posterior adds, in the shape of `basis`."""
         return _solve(self.fit.root, self.basis)
 
     @cached_property
     def mean(self) -> np.ndarray:
-        return self.prior.smooth * self.cells.features.trend + self.fit.mean @ self.basis
+        return self.prior.smooth * self.bins.features.trend + self.fit.mean @ self.basis
 
     @cached_property
     def variance(self) -> np.ndarray:
-        prior = _variance(self.prior, self.cells.features)
+        prior = _variance(self.prior, self.bins.features)
         return (prior - (self.basis**2).sum(axis=0) + (self.uncertain**2).sum(axis=0)).clip(1e-6)
 
     @property
     def noise(self) -> np.ndarray:
-        return 1 + self.prior.groups**2 * self.cells.features.ungrouped
+        return 1 + self.prior.groups**2 * self.bins.features.ungrouped
 
     @cached_property
     def spread(self) -> np.ndarray:
@@ -68,34 +75,40 @@ class Model:
         return np.sqrt(self.noise + self.variance)
 
     def draw(self, draws: slice) -> np.ndarray:
-        """Cells by draws. Each is a draw from the prior, moved to agree with the knots (Matheron's rule)."""
-        cells, (smooth, groups) = self.cells, self.prior
+        """Return posterior draws of the scores, with shape (bins, draws).
+
+        Each is a draw from the prior, corrected at the inducing points (Matheron's rule).
+        """
+        bins, (smooth, groups) = self.bins, self.prior
 
         def from_prior(features: Features) -> np.ndarray:
-            own = smooth * (features.smooth @ cells.smooth_draws[:, draws])
-            return own + groups * (features.groups @ cells.group_draws[:, draws])
+            smooth_part = smooth * (features.smooth @ bins.smooth_draws[:, draws])
+            return smooth_part + groups * (features.groups @ bins.group_draws[:, draws])
 
-        at_knots = _solve(self.root, from_prior(self.knots))
-        fresh = np.random.default_rng(draws.start).standard_normal(at_knots.shape)
-        move = solve_triangular(self.fit.root.T, fresh, check_finite=False).astype(np.float32) - at_knots
-        return from_prior(cells.features) + self.basis.T @ move + self.mean[:, None].astype(np.float32)
+        at_inducing = _solve(self.root, from_prior(self.inducing))
+        fresh = np.random.default_rng(draws.start).standard_normal(at_inducing.shape)
+        move = solve_triangular(self.fit.root.T, fresh, check_finite=False).astype(np.float32) - at_inducing
+        return from_prior(bins.features) + self.basis.T @ move + self.mean[:, None].astype(np.float32)
 
     def covariance(self, weights: np.ndarray) -> np.ndarray:
-        """Of each row's weighted sum of scores, with the score of each cell."""
-        features, (smooth, groups) = self.cells.features, self.prior
+        """Return the posterior covariance of weighted sums of scores with each bin's score.
+
+        `weights` and the result have shape (sums, bins).
+        """
+        features, (smooth, groups) = self.bins.features, self.prior
         prior = smooth**2 * (weights @ features.smooth) @ features.smooth.T
         prior += groups**2 * (features.groups @ (features.groups.T @ weights.T)).T
         return prior - weights @ self.basis.T @ self.basis + weights @ self.uncertain.T @ self.uncertain
 
 
 def fit_models(
-    cells: Cells, rows: np.ndarray, duplicate: np.ndarray, priors: Sequence[Prior] = PRIORS
+    bins: Bins, rows: np.ndarray, duplicate: np.ndarray, priors: Sequence[Prior] = PRIORS
 ) -> list[Model]:
-    """A model for each prior, from these pairs of the pool and whether each is a duplicate."""
-    taught = cells.pairs.take(rows)
-    chosen = np.linspace(0, len(rows), min(len(rows), MOST_KNOTS), endpoint=False).astype(int)
-    knots = taught.take(chosen)
-    with_labels, with_cells = _products(knots, taught), _products(knots, cells.features)
+    """Fit a model for each prior to these `rows` of `Pool.pairs` and their 0 or 1 outcomes."""
+    taught = bins.pairs.take(rows)
+    chosen = np.linspace(0, len(rows), min(len(rows), MAX_INDUCING_POINTS), endpoint=False).astype(int)
+    inducing = taught.take(chosen)
+    with_labels, with_bins = _products(inducing, taught), _products(inducing, bins.features)
     models, sites = [], None
     for prior in priors:
         smooth, groups = prior.smooth**2, prior.groups**2
@@ -104,7 +117,7 @@ def fit_models(
         design = solve_triangular(root, covariance, lower=True, check_finite=False).T
         noise = 1 + groups * taught.ungrouped + (_variance(prior, taught) - (design**2).sum(axis=1)).clip(0)
         fit = fit_probit(design, prior.smooth * taught.trend, noise, 2.0 * duplicate - 1, sites)
-        models.append(Model(cells, prior, knots, root, smooth * with_cells[0] + groups * with_cells[1], fit))
+        models.append(Model(bins, prior, inducing, root, smooth * with_bins[0] + groups * with_bins[1], fit))
         sites = fit.sites
     return models
 

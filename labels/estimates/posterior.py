@@ -7,9 +7,9 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import betaincinv, ndtr, ndtri, softmax
 
-from labels.estimates.cells import DRAWS, Cells, Sums, cells_of, membership
-from labels.estimates.evidence import Evidence
+from labels.estimates.bins import DRAWS, Bins, Sums, bins_of, membership
 from labels.estimates.model import Model, fit_models
+from labels.estimates.observations import Observations
 from labels.estimates.shares import QUANTILES, Count, Share
 from labels.estimates.totals import CORE, Total, of_settings
 from labels.pool import Pool
@@ -18,74 +18,78 @@ _DISCREPANCY, _DISCREPANCY_LABELS = 0.13, 200
 """The model's own error: a shift of every unlabelled pair's probit, with this standard deviation up to so
 many labels. Beyond them it falls as sampling error does."""
 _EXCEPTIONS = np.array([[0.25], [0.5]])
-"""The prior's count of pairs that look like duplicates in every way and are not, and of the reverse."""
+"""Prior pseudo-counts of pairs that look like duplicates in every way and are not, and of the reverse."""
 _EXTREME_CHANCE = 0.25
-"""That all unsure pairs are duplicates, and again that none is."""
+"""The probability given to all unsure pairs being duplicates, and again to none of them being one."""
 
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    cells: Cells
-    evidence: Evidence
+    bins: Bins
+    observations: Observations
 
     @cached_property
     def models(self) -> list[Model]:
-        taught = self.evidence.teaches & self.evidence.sure
-        return fit_models(self.cells, self.evidence.rows[taught], self.evidence.duplicate[taught])
+        taught = self.observations.teaches & self.observations.sure
+        return fit_models(self.bins, self.observations.rows[taught], self.observations.duplicate[taught])
 
     @property
     def likeliest(self) -> Model:
-        return max(self.models, key=lambda model: model.fit.evidence)
+        return max(self.models, key=lambda model: model.fit.log_likelihood)
 
     @cached_property
     def outcomes(self) -> tuple[np.ndarray, np.ndarray]:
-        """Draws of the share of duplicates in each cell, and of each labelled pair's value."""
-        cells, evidence = self.cells, self.evidence
-        shares = np.empty((len(cells), DRAWS), np.float32)
-        values = np.empty((len(evidence), DRAWS), np.float32)
-        alone = (cells.sizes == 1)[:, None]
+        """Draws of each bin's share of duplicates and of each label's outcome, with a column a draw."""
+        bins, observations = self.bins, self.observations
+        shares = np.empty((len(bins), DRAWS), np.float32)
+        values = np.empty((len(observations), DRAWS), np.float32)
+        alone = (bins.sizes == 1)[:, None]
         # However sure the model is, so many labels of one kind cannot rule out a rare exception to it.
-        said = evidence.duplicate[evidence.teaches]
+        said = observations.duplicate[observations.teaches]
         confirmed = np.array([[np.count_nonzero(said == value)] for value in (1, 0)])
         false, hidden = betaincinv(_EXCEPTIONS, confirmed + 1, QUANTILES[[0, 3]]).astype(np.float32)
-        fading = np.sqrt(_DISCREPANCY_LABELS / max(evidence.teaches.sum(), _DISCREPANCY_LABELS))
+        fading = np.sqrt(_DISCREPANCY_LABELS / max(observations.teaches.sum(), _DISCREPANCY_LABELS))
         discrepancy = (_DISCREPANCY * fading * ndtri(QUANTILES[2])).astype(np.float32)
         readings = self._readings()
         ends = np.rint(np.cumsum([chance for chance, _, _ in readings]) * DRAWS).astype(int)
         for (_, model, read), (start, end) in zip(readings, pairwise([0, *ends]), strict=True):
             if start < end:
-                own = slice(start, end)
-                scores = model.draw(own) + model.spread[:, None] * discrepancy[own]
+                draws = slice(start, end)
+                scores = model.draw(draws) + model.spread[:, None] * discrepancy[draws]
                 chances = ndtr(scores / np.sqrt(model.noise)[:, None])
-                chances += hidden[own] - chances * (false[own] + hidden[own])
-                shares[:, own] = np.where(alone, chances > cells.lots[:, own], chances)
-                guessed = shares[cells.of_pair[evidence.rows], own]
-                values[:, own] = np.where(np.isnan(read)[:, None], guessed, read[:, None])
+                chances += hidden[draws] - chances * (false[draws] + hidden[draws])
+                shares[:, draws] = np.where(alone, chances > bins.uniforms[:, draws], chances)
+                guessed = shares[bins.of_pair[observations.rows], draws]
+                values[:, draws] = np.where(np.isnan(read)[:, None], guessed, read[:, None])
         return shares, values
 
     def _readings(self) -> list[tuple[float, Model, np.ndarray]]:
-        """Each model with its chance and the labels as it reads them. Unsure ones may all go either way."""
-        evidence, teaches = self.evidence, self.evidence.teaches
-        chances = softmax([model.fit.evidence for model in self.models])
-        extremes = (0.0, 1.0) if (teaches & ~evidence.sure).any() else ()
+        """Return the components of the mixture: a probability, a model and the outcomes it was fitted to.
+
+        If there are unsure labels, two more components read them all as 0 and all as 1.
+        """
+        observations, teaches = self.observations, self.observations.teaches
+        chances = softmax([model.fit.log_likelihood for model in self.models])
+        extremes = (0.0, 1.0) if (teaches & ~observations.sure).any() else ()
         readings = [
-            (chance * (1 - _EXTREME_CHANCE * len(extremes)), model, evidence.duplicate)
+            (chance * (1 - _EXTREME_CHANCE * len(extremes)), model, observations.duplicate)
             for chance, model in zip(chances, self.models, strict=True)
         ]
         for value in extremes:
-            read = np.nan_to_num(evidence.duplicate, nan=value)
-            [model] = fit_models(self.cells, evidence.rows[teaches], read[teaches], [self.likeliest.prior])
+            read = np.nan_to_num(observations.duplicate, nan=value)
+            [model] = fit_models(self.bins, observations.rows[teaches], read[teaches], [self.likeliest.prior])
             readings.append((_EXTREME_CHANCE, model, read))
         return readings
 
     @cached_property
     def unlabelled(self) -> np.ndarray:
-        """The sums by cells, less what labels fix."""
-        return self._less_fixed(self.cells.sums)
+        """`Sums.by_bins` without the weight of the pairs whose outcomes the labels fix."""
+        return self._less_fixed(self.bins.sums)
 
     @cached_property
     def counts(self) -> tuple[Count, Count]:
-        return self.count(self.cells.sums)
+        """The duplicates and the non-duplicates in each of the sums of `totals.weigh_totals`."""
+        return self.count(self.bins.sums)
 
     @cached_property
     def precision(self) -> Share:
@@ -102,28 +106,28 @@ class Posterior:
         return Share.of(found, duplicates[[CORE]] - found)
 
     def purity(self, total: Total) -> Share:
-        """For each setting, the share of duplicates in one kind of sum."""
+        """Return each setting's share of duplicates in one kind of sum."""
         duplicates, others = self.counts
         return Share.of(duplicates[of_settings(total)], others[of_settings(total)])
 
     def count(self, sums: Sums) -> tuple[Count, Count]:
-        """The duplicates, and the other pairs, in each of these sums."""
-        evidence, (shares, values) = self.evidence, self.outcomes
-        labelled, whole = sums.by_pairs[:, evidence.rows], sums.sizes
-        fixed = (labelled * evidence.fixed).astype(np.float32).toarray()
+        """Return draws of the duplicates, and of the non-duplicates, in each of these sums."""
+        observations, (shares, values) = self.observations, self.outcomes
+        labelled, whole = sums.by_pairs[:, observations.rows], sums.sizes
+        fixed = (labelled * observations.fixed).astype(np.float32).toarray()
         draws = self._less_fixed(sums) @ shares + fixed @ values
-        yes, no = ((labelled @ (evidence.duplicate == value))[:, None] for value in (1, 0))
+        yes, no = ((labelled @ (observations.duplicate == value))[:, None] for value in (1, 0))
         draws = np.minimum(np.maximum(draws, yes), whole - no).clip(0)
         share = shares.mean(axis=1)[:, None]
         duplicates = Count(draws, sums.sampling @ share, yes)
         return duplicates, Count((whole - draws).clip(0), sums.sampling @ (1 - share), no)
 
     def _less_fixed(self, sums: Sums) -> np.ndarray:
-        rows, cells = self.evidence.rows, self.cells
-        fixed = (sums.by_pairs[:, rows] * self.evidence.fixed) @ membership(cells.of_pair[rows], len(cells))
-        return (sums.by_cells - fixed.astype(np.float32).toarray()).clip(0)
+        rows, bins = self.observations.rows, self.bins
+        fixed = (sums.by_pairs[:, rows] * self.observations.fixed) @ membership(bins.of_pair[rows], len(bins))
+        return (sums.by_bins - fixed.astype(np.float32).toarray()).clip(0)
 
 
 @lru_cache(maxsize=4)
-def posterior_of(pool: Pool, evidence: Evidence) -> Posterior:
-    return Posterior(cells_of(pool), evidence)
+def posterior_of(pool: Pool, observations: Observations) -> Posterior:
+    return Posterior(bins_of(pool), observations)

@@ -11,15 +11,16 @@ _SWEEPS, _DAMPING, _TOLERANCE = 30, 0.8, 0.01
 
 @dataclass(frozen=True)
 class Fit:
-    """A normal posterior of coefficients whose prior was standard normal."""
+    """The normal approximation to the posterior of coefficients whose prior is standard normal."""
 
     mean: np.ndarray
     root: np.ndarray
-    """The lower Cholesky factor of its precision."""
-    evidence: float
+    """The lower Cholesky factor of the posterior's precision matrix."""
+    log_likelihood: float
     """The log marginal likelihood."""
     sites: np.ndarray
-    """The normal factor that stands for each outcome: its precision, and that times its mean."""
+    """Each outcome's normal site, with shape (2, outcomes): its precision, and its precision times its mean.
+    """
 
 
 def fit_probit(
@@ -29,7 +30,11 @@ def fit_probit(
     signs: np.ndarray,
     sites: np.ndarray | None = None,
 ) -> Fit:
-    """Each outcome is the sign of `offset + design @ coefficients` plus normal error of variance `noise`."""
+    """Fit a model in which each outcome is the sign of `offset + design @ coefficients` plus normal error.
+
+    `design` has shape (outcomes, coefficients), `noise` is each error's variance, and `signs` are the
+    outcomes as -1 or 1. The `sites` of a similar fit give a warm start.
+    """
     sites = np.stack([np.full(len(signs), 0.2), 0.2 * (1.5 * signs - offset)]) if sites is None else sites
     for _ in range(_SWEEPS):
         precision, shift = sites
@@ -57,5 +62,5 @@ def fit_probit(
         ]
         sites = sites + _DAMPING * (np.stack(matched) - sites)
     terms = np.log(cavity_variance / variance) + cavity_mean**2 / cavity_variance - mean**2 / variance
-    evidence = log_chance.sum() + (terms.sum() + pull @ pull) / 2 - np.log(root.diagonal()).sum()
-    return Fit(solve_triangular(root.T, pull, check_finite=False), root, float(evidence), sites)
+    log_likelihood = log_chance.sum() + (terms.sum() + pull @ pull) / 2 - np.log(root.diagonal()).sum()
+    return Fit(solve_triangular(root.T, pull, check_finite=False), root, float(log_likelihood), sites)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from labels.figures import Interval
+from labels.intervals import Interval
 from labels.pool import Judged, Pool
 
 _Z = 1.96
 _OVERCOUNT, _UNDERCOUNT = 0.15, 0.05
-"""How far a projection may be off beyond chance: it sees only some of each anchor's neighbours."""
+"""A projection's relative bias in each direction, since the scan sees only some of an anchor's neighbours."""
 
 
 def removal_count(pool: Pool, judged: Judged) -> Interval:
@@ -15,14 +15,18 @@ def removal_count(pool: Pool, judged: Judged) -> Interval:
 
 
 def text_share(pool: Pool, judged: Judged) -> Interval:
+    """Return the share of the corpus's characters that are in the documents which the setting removes."""
     facts = pool.facts
     characters = max(facts.characters, 1)
     lengths = pool.documents["length"].to_numpy()[judged.removed] / characters
     return _total(pool, lengths, 1 / max(facts.documents, 1), 1 - facts.identical_characters / characters)
 
 
-def _total(pool: Pool, values: np.ndarray, typical: float, most: float) -> Interval:
-    """The corpus's total, from the values of the removed anchors."""
+def _total(pool: Pool, values: np.ndarray, typical: float, maximum: float) -> Interval:
+    """Estimate a total over the corpus from the `values` of the removed anchors.
+
+    `typical` stands in for their mean if no anchor is removed, and the total cannot exceed `maximum`.
+    """
     facts, weight = pool.facts, pool.facts.anchor_weight
     total = float(values.sum() * weight)
     if not facts.projected:
@@ -33,5 +37,5 @@ def _total(pool: Pool, values: np.ndarray, typical: float, most: float) -> Inter
     margin = np.sqrt(_Z**2 * max(variance, 0) + shift**2)
     low = total + shift - np.hypot(margin, _OVERCOUNT * total)
     high = total + shift + np.hypot(margin, _UNDERCOUNT * total)
-    total = min(total, most)
-    return Interval(total, float(np.clip(low, 0, total)), float(np.clip(high, total, most)))
+    total = min(total, maximum)
+    return Interval(total, float(np.clip(low, 0, total)), float(np.clip(high, total, maximum)))

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from labels.estimates.cells import DRAWS
-from labels.figures import Interval
+from labels.estimates.bins import DRAWS
+from labels.intervals import Interval
 
 QUANTILES = np.random.default_rng(1).permuted(np.tile((np.arange(DRAWS) + 0.5) / DRAWS, (4, 1)), axis=1)
-"""Evenly spread, in four unrelated orders, so that their tails carry no simulation error."""
+"""Four shuffles of evenly spaced quantiles. As uniform draws, they have no simulation error in the tails."""
 
 _NOTHING = 1e-3
-"""Less than any pair weighs, and more than rounding leaves."""
+"""A count below this is zero: it is less than any pair's weight, and more than a rounding error."""
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,9 @@ class Count:
 
     draws: np.ndarray
     sampling: np.ndarray
-    """The variance from the pool being a sample."""
+    """The variance of each count that comes from the pool being a sample, with shape (sums, 1)."""
     seen: np.ndarray
-    """The part that labels vouch for."""
+    """The part of each count that consists of labelled pairs, with shape (sums, 1)."""
 
     def __getitem__(self, rows: slice | list[int]) -> "Count":
         return Count(self.draws[rows], self.sampling[rows], self.seen[rows])
@@ -34,20 +34,20 @@ class Count:
 
 @dataclass(frozen=True)
 class Share:
-    """A row for each share."""
+    """The posteriors of several shares. `draws` has shape (shares, draws), and the rest one entry a share."""
 
     draws: np.ndarray
     estimate: np.ndarray
     low: np.ndarray
     high: np.ndarray
     defined: np.ndarray
-    """Whether it is a share of anything."""
+    """Whether the denominator is above zero."""
     counted: np.ndarray
-    """Whether every pair in it is labelled."""
+    """Whether every pair in the denominator is labelled."""
 
     @classmethod
     def of(cls, part: Count, rest: Count) -> "Share":
-        """part / (part + rest), with the pool's sampling error added to its log odds."""
+        """Return part / (part + rest), with the pool's sampling error added to its log odds."""
         whole = part.draws + rest.draws
         size = whole.mean(axis=1, keepdims=True)
         variance = np.zeros_like(whole)
@@ -64,12 +64,13 @@ class Share:
         return cls(draws, estimate, low, high, size[:, 0] > _NOTHING, counted)
 
     def interval(self, row: int, informative: bool) -> Interval | None:
+        """Return one share's interval if it is counted or the labels are `informative`, and else None."""
         if self.defined[row] and (informative or self.counted[row]):
             return Interval(float(self.estimate[row]), float(self.low[row]), float(self.high[row]))
         return None
 
 
 def quantiles(draws: np.ndarray) -> np.ndarray:
-    """The low end, the median and the high end of each row."""
+    """Return the 2.5%, 50% and 97.5% quantiles of each row, with shape (3, rows)."""
     tail = int(DRAWS * 0.025)
     return np.sort(draws, axis=1)[:, [tail, DRAWS // 2, -1 - tail]].T

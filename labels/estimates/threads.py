@@ -1,4 +1,4 @@
-"""The matrices here are small, and threaded linear algebra on busy cores makes them many times slower."""
+"""Limits linear algebra to one thread. On small matrices and busy cores, more threads are far slower."""
 
 import threading
 from collections.abc import Iterator
@@ -13,6 +13,6 @@ _TURN = threading.RLock()
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Callers take turns, since the limit is the whole process's; the second then finds the fit cached."""
+    """Limit BLAS to one thread. The limit holds for the whole process, so callers wait for each other."""
     with _TURN, _controller().limit(limits=1, user_api="blas"):
         yield

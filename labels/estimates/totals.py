@@ -13,13 +13,15 @@ class Total(IntEnum):
     """The sums kept for each setting."""
 
     FLAGGED = 0
+    """The pairs that the setting flags."""
     CORE = 1
-    """Flagged, and in the core."""
+    """The flagged pairs that are in the core."""
     WITHIN = 2
-    """Flagged, and within one source."""
+    """The flagged pairs whose documents have the same source."""
     REMOVED = 3
+    """A sample of the pairs of a removed document and its kept copy."""
     LEFT = 4
-    """For each document that stays, its pair with the closest longer one that stays."""
+    """For each kept document, its pair with the most similar longer document that is also kept."""
 
 
 CORE, FRINGE = -2, -1
@@ -27,12 +29,15 @@ CORE, FRINGE = -2, -1
 
 
 def of_settings(total: Total) -> slice:
-    """The sums of one kind: one for each setting."""
+    """Return the slice of the sums that selects this kind of sum for every setting."""
     return slice(total, CORE, len(Total))
 
 
 def weigh_totals(pool: Pool, closeness: np.ndarray) -> sparse.csr_array:
-    """A row for each sum, with what each pair of the pool stands for in it."""
+    """Return the weight of each pair in each sum, with shape (sums, pairs).
+
+    Each judged setting has one row for each `Total`. The rows `CORE` and `FRINGE` come last.
+    """
     weight, core, within, a, b = (
         pool.pairs[name].to_numpy() for name in ("weight", "core", "same_source", "a", "b")
     )
@@ -69,23 +74,24 @@ def squared_weights(pool: Pool, totals: sparse.sparray, by_anchor: Iterable[int]
         one, both = 1 - (1 - chance) ** 2, chance + (1 - chance) * chance**2
         ends = pool.pairs[["a", "b"]].to_numpy()
         for row in by_anchor:
-            own = slice(*totals.indptr[row : row + 2])
-            weights, documents = totals.data[own], ends[totals.indices[own]]
+            entries = slice(*totals.indptr[row : row + 2])
+            weights, documents = totals.data[entries], ends[totals.indices[entries]]
             around = np.bincount(documents.ravel(), weights.repeat(2))[documents].sum(axis=1) - 2 * weights
-            squares[own] += (1 - one**2 / both) * weights * around
+            squares[entries] += (1 - one**2 / both) * weights * around
     return sparse.csr_array((squares, totals.indices, totals.indptr), totals.shape)
 
 
 def over_pairs(count: int) -> np.ndarray:
-    """Which of so many sums are over pairs, and not over documents."""
+    """Return the rows, among `count` sums, that count pairs rather than documents."""
     rows = np.arange(count)
     return np.setdiff1d(rows, [rows[of_settings(total)] for total in (Total.REMOVED, Total.LEFT)])
 
 
 def _document_weights(pool: Pool) -> np.ndarray:
-    """A sample of documents whose close pairs the pool holds however much it was thinned.
+    """Return how many documents of the corpus each of `pool.documents` stands for in `Total.LEFT`.
 
-    Settings sample their removals by one lottery, so a document in the loosest one's sample is in theirs too.
+    Only documents whose close pairs survived the thinning of the pool get a weight. All settings sample their
+    removals with the same random keys, so a document in the loosest setting's sample is in the others' too.
     """
     weights = pool.documents["anchor"].to_numpy() * pool.facts.anchor_weight
     loosest = max(pool.judged.values(), key=lambda judged: len(judged.removed), default=None)

@@ -1,14 +1,57 @@
-"""Label files: pairs go out to a spreadsheet or a script, and labels come back."""
+"""The task of labelling through files: `Study.files`. Pairs go out to a spreadsheet, and labels come back."""
 
-from labels.files.exporting import file_content, label_rows, pair_rows, write_labels, write_pairs
-from labels.files.importing import Imported, import_labels
+from pathlib import Path
 
-__all__ = [
-    "Imported",
-    "file_content",
-    "import_labels",
-    "label_rows",
-    "pair_rows",
-    "write_labels",
-    "write_pairs",
-]
+from dedupe_core.workshop import Progress, no_progress
+from labels.files.exporting import Row, file_content, label_rows, pair_rows, require_free, write_rows
+from labels.files.importing import Imported, Source, import_labels
+from labels.review.strategy import Strategy
+from labels.store.stored import StoredStudy
+
+__all__ = ["Imported", "LabelFiles", "file_content"]
+
+
+class LabelFiles:
+    def __init__(self, study: StoredStudy) -> None:
+        self._study = study
+
+    def pair_rows(
+        self, count: int, reviewer: str = "", strategy: Strategy | None = None, floor: float | None = None
+    ) -> list[Row]:
+        """Assign the next pairs to label, those of an audit first, and return them with an empty `label`."""
+        return pair_rows(self._study, count, reviewer, strategy, floor)
+
+    def label_rows(self) -> list[Row]:
+        """Return each reviewer's latest label for each pair, with the texts."""
+        return label_rows(self._study)
+
+    def write_pairs(
+        self,
+        out: str | Path,
+        count: int,
+        reviewer: str = "",
+        strategy: Strategy | None = None,
+        floor: float | None = None,
+        overwrite: bool = False,
+    ) -> int:
+        """Write `pair_rows` to a .csv or .jsonl file, and return how many there were."""
+        path = require_free(self._study, out, overwrite)
+        return write_rows(path, self.pair_rows(count, reviewer, strategy, floor))
+
+    def write_labels(self, out: str | Path, overwrite: bool = False) -> int:
+        """Write `label_rows` to a .csv or .jsonl file, and return how many there were."""
+        return write_rows(require_free(self._study, out, overwrite), self.label_rows())
+
+    def import_labels(
+        self,
+        source: Source,
+        reviewer: str = "",
+        model: bool = False,
+        encoding: str | None = None,
+        progress: Progress = no_progress,
+    ) -> Imported:
+        """Add all of a file's or a table's labels, or none if a row is faulty.
+
+        `reviewer` is the name for rows that give none, and `model` says that a model gave the labels.
+        """
+        return import_labels(self._study, source, reviewer, model, encoding, progress)

@@ -14,15 +14,15 @@ from dedupe_core.errors import DupelabError
 from dedupe_core.fingerprints import fingerprints, require_unchanged
 from dedupe_core.formats import list_files
 from dedupe_core.workshop import Progress, Resources, open_workshop
-from labels.store import get
-from labels.study import Study
+from labels.store.stored import StoredStudy
+from labels.store.texts import read_ids
 from labels.texts import Text
 
 
 class Catalogue:
-    """Which texts go by the wanted ids, and which ids the wanted digests have."""
+    """Maps the wanted ids to the digests of their texts, and the wanted digests to their ids."""
 
-    def __init__(self, study: Study, ids: Set[str], digests: Set[int]) -> None:
+    def __init__(self, study: StoredStudy, ids: Set[str], digests: Set[int]) -> None:
         self._study = study
         self._ids, self._digests = pa.array(ids, pa.large_string()), pa.array(digests, pa.uint64())
         self.digests_of: dict[str, set[int]] = defaultdict(set)
@@ -30,11 +30,10 @@ class Catalogue:
         self.new_texts: dict[int, Text] = {}
         """Texts that the study may not hold yet."""
         self.blank: set[int] = set()
+        facts = study.pool().facts if study.scanned else None
         with study.store.reading() as connection:
-            facts = get(connection, "facts")
-            tables = ["texts", "documents", "aliases"] if facts else ["texts"]
-            named = [connection.sql(f"SELECT id, digest FROM {table}").to_arrow_table() for table in tables]
-        self.complete = not facts or sum(map(len, named[1:])) == facts["documents"]
+            named = read_ids(connection, scanned=facts is not None)
+        self.complete = not facts or sum(map(len, named[1:])) == facts.documents
         """Whether reading the corpus could add nothing."""
         for table in named:
             self._note(table["id"], table["digest"])
@@ -53,20 +52,20 @@ class Catalogue:
             require_unchanged(files, before, fingerprints(workshop, files), "the scan")
             corpus = ingest(workshop, files, plan.input, ())
             for piece in corpus.pieces:
-                own = np.arange(piece.start, piece.stop)
-                ids = corpus.fetch(workshop.within(str(piece.start), "Ids"), "reading", own, ["id"])["id"]
-                rows = self._note(ids, pa.array(corpus.digests[own]))
+                numbers = np.arange(piece.start, piece.stop)
+                ids = corpus.fetch(workshop.within(str(piece.start), "Ids"), "reading", numbers, ["id"])["id"]
+                rows = self._note(ids, pa.array(corpus.digests[numbers]))
                 found = piece.read(["text", "source"]).take(rows).to_pylist()
                 for row, document in zip(rows.tolist(), found, strict=True):
-                    digest = int(corpus.digests[own[row]])
-                    if corpus.lengths[own[row]] > BLANK:
+                    digest = int(corpus.digests[numbers[row]])
+                    if corpus.lengths[numbers[row]] > BLANK:
                         self.new_texts.setdefault(digest, Text(ids[row].as_py(), **document))
                     else:
                         self.blank.add(digest)
         self.complete = True
 
     def _note(self, ids: pa.ChunkedArray, digests: pa.Array | pa.ChunkedArray) -> np.ndarray:
-        """Remember the rows that are wanted, and return them."""
+        """Record the rows whose id or digest is wanted, and return their positions."""
         wanted = pc.or_(pc.is_in(ids.cast(pa.large_string()), self._ids), pc.is_in(digests, self._digests))
         rows = np.flatnonzero(wanted.to_numpy())
         for id_, digest in zip(ids.take(rows).to_pylist(), digests.take(rows).to_pylist(), strict=True):

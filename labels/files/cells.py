@@ -4,8 +4,8 @@ import math
 import re
 import unicodedata
 
-LONGEST_CELL = 16_000
-"""Characters. Excel breaks the row at 32,767 UTF-16 units, and one character can take two."""
+MAX_CELL_LENGTH = 16_000
+"""In characters. Excel breaks a row at 32,767 UTF-16 units, and one character can take two."""
 
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|[\s\x00-\x1f\ufeff]*[=+\-@＝＋－＠])")
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -13,12 +13,12 @@ _DATE = re.compile(rf"(?:\d+[-/.: t]+)+\d+\.?(?: [ap]m)?|[\d\-/. ]*{_MONTH}[\d\-
 
 
 def as_plain_text(value: str) -> str:
-    """An apostrophe keeps a cell from running as a formula."""
+    """Put an apostrophe before a value that a spreadsheet would run as a formula."""
     return f"'{value}" if _FORMULA.match(value) else value
 
 
 def as_written(cell: str) -> str:
-    """The reverse of `as_plain_text`."""
+    """Remove the apostrophe that `as_plain_text` added."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
@@ -27,7 +27,7 @@ def plain(cell: str) -> str:
 
 
 def may_have_been(cell: str, original: str) -> bool:
-    """Whether a spreadsheet could have made this cell of that id, by taking it for a number or a date."""
+    """Return whether a spreadsheet could have turned the id `original` into `cell`, as a number or date."""
     cell, original = (plain(value).lstrip("'") for value in (cell, original))
     if cell == original or cell in ("#name?", "#value!", "#error!"):
         return True

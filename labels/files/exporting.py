@@ -12,11 +12,11 @@ from upath import UPath
 from dedupe_core import storage
 from dedupe_core.errors import DupelabError
 from dedupe_core.vectors.ready import without_mark
-from labels.figures import DEFAULT_FLOOR
-from labels.files.cells import LONGEST_CELL, as_plain_text
+from labels.files.cells import MAX_CELL_LENGTH, as_plain_text
 from labels.pool import key_digests
-from labels.strategy import Strategy
-from labels.study import Study
+from labels.review.labelling import Labelling
+from labels.review.strategy import Strategy
+from labels.store.stored import StoredStudy
 from labels.texts import Text
 from labels.verdicts import standing
 
@@ -28,28 +28,21 @@ Row = dict[str, Any]
 
 
 def pair_rows(
-    study: Study,
-    count: int,
-    reviewer: str = "",
-    strategy: Strategy | None = None,
-    floor: float = DEFAULT_FLOOR,
+    study: StoredStudy, count: int, reviewer: str, strategy: Strategy | None, floor: float | None
 ) -> list[Row]:
-    """The next pairs to label, those that an audit awaits first."""
-    from labels.queue import next_audit_pairs, next_pairs  # sampling is slow to import
-
-    offers = next_audit_pairs(study, count, reviewer)
+    labelling = Labelling(study)
+    assigned = labelling.next_audit_pairs(count, reviewer)
     # A study made for an audit alone has no pool.
-    if len(offers) < count and (study.scanned or not offers):
-        held = {offer.key for offer in offers}
-        offers += next_pairs(study, count - len(offers), reviewer, strategy, held, floor)
-    rows = [_row(offer.key, offer.a, offer.b) for offer in offers]
+    if len(assigned) < count and (study.scanned or not assigned):
+        held = {pair.key for pair in assigned}
+        assigned += labelling.next_pairs(count - len(assigned), reviewer, strategy, held, floor)
+    rows = [_row(pair.key, pair.a, pair.b) for pair in assigned]
     if study.scanned and study.pool().plan.input.vectors:
         return [row | {side: without_mark(row[side]) for side in ("text_a", "text_b")} for row in rows]
     return rows
 
 
-def label_rows(study: Study) -> list[Row]:
-    """Each reviewer's last word on each pair, with the texts."""
+def label_rows(study: StoredStudy) -> list[Row]:
     labels = standing(study.log()).rename(columns={"verdict": "label"})
     texts = study.texts(digest for key in labels["pair"] for digest in key_digests(key))
     return [
@@ -57,26 +50,6 @@ def label_rows(study: Study) -> list[Row]:
         | {name: label[name] for name in LABEL_COLUMNS if name in label}
         for label in labels.to_dict("records")
     ]
-
-
-def write_pairs(
-    study: Study,
-    out: str | Path,
-    count: int,
-    reviewer: str = "",
-    strategy: Strategy | None = None,
-    floor: float = DEFAULT_FLOOR,
-    overwrite: bool = False,
-) -> int:
-    """Write `pair_rows` to a file, and return how many there were."""
-    path = _free_place(study, out, overwrite)
-    return _write(path, pair_rows(study, count, reviewer, strategy, floor))
-
-
-def write_labels(study: Study, out: str | Path, overwrite: bool = False) -> int:
-    """Write `label_rows` to a file, and return how many there were."""
-    path = _free_place(study, out, overwrite)
-    return _write(path, label_rows(study))
 
 
 def file_content(rows: Sequence[Row], suffix: str = ".csv") -> bytes:
@@ -97,22 +70,25 @@ def _row(key: str, a: Text, b: Text) -> Row:
 
 
 def _cells(row: Row) -> dict[str, str]:
-    """A value that is too long for a cell goes on in further columns: `text_a_2`, `text_a_3` and so on."""
+    """Return a row's cells. A value too long for one continues in `text_a_2`, `text_a_3` and so on."""
     cells = {}
     for name, value in row.items():
         text = ("yes" if value else "no") if isinstance(value, bool) else value
-        for part, start in enumerate(range(0, len(text), LONGEST_CELL), 1):
-            cells[name if part == 1 else f"{name}_{part}"] = as_plain_text(text[start : start + LONGEST_CELL])
+        for part, start in enumerate(range(0, len(text), MAX_CELL_LENGTH), 1):
+            cells[name if part == 1 else f"{name}_{part}"] = as_plain_text(
+                text[start : start + MAX_CELL_LENGTH]
+            )
     return cells
 
 
-def _free_place(study: Study, out: str | Path, overwrite: bool) -> UPath:
+def require_free(study: StoredStudy, out: str | Path, overwrite: bool) -> UPath:
+    """Return the path `out` if a label file may be written there, and otherwise raise an error."""
     path = storage.locate(out)
     if path.suffix.lower() not in SUFFIXES:
         raise DupelabError(f"{out}: the file's name must end in {' or '.join(SUFFIXES)}.")
     if not path.exists():
         return path
-    inputs = study.recall("facts", {}).get("files", {})
+    inputs = study.pool().facts.files if study.scanned else {}
     if path.resolve() in (study.path, *(storage.locate(file).resolve() for file in inputs)):
         raise DupelabError(f"{out} is the study or a part of its corpus. Choose another --out.")
     if not overwrite or path.is_dir():
@@ -120,7 +96,7 @@ def _free_place(study: Study, out: str | Path, overwrite: bool) -> UPath:
     return path
 
 
-def _write(path: UPath, rows: Sequence[Row]) -> int:
+def write_rows(path: UPath, rows: Sequence[Row]) -> int:
     with storage.create(path) as sink:
         sink.write(file_content(rows, path.suffix.lower()))
     return len(rows)

@@ -1,4 +1,7 @@
-"""Which pair of texts a row means. Its key, its texts and its ids can each tell, and must not disagree."""
+"""Finding the pair that a row of a label file means.
+
+Its key, texts and ids must not contradict each other.
+"""
 
 from collections.abc import Sequence, Set
 from contextlib import suppress
@@ -11,14 +14,18 @@ from labels.files.catalogue import Catalogue
 from labels.files.cells import may_have_been
 from labels.files.rows import Row, Side
 from labels.pool import key_digests, pair_key
-from labels.study import Study
+from labels.store.stored import StoredStudy
 from labels.texts import Text
 
 
 def identify(
-    study: Study, rows: Sequence[Row], offered: Set[str], progress: Progress
+    study: StoredStudy, rows: Sequence[Row], offered: Set[str], progress: Progress
 ) -> tuple[list[str | None], dict[int, Text]]:
-    """Each row's key, or None unless it has two different texts; and the texts that the study may lack."""
+    """Return each row's key, and the texts that the study may not hold yet.
+
+    A key is None if the row's texts are identical or one is empty. `offered` holds the keys of all pairs that
+    the study has handed out.
+    """
     sides = [side for row in rows for side in row.sides]
     digests = {digest_of(side.text) for side in sides if side.text}
     digests |= {digest for row in rows if row.key for digest in key_digests(row.key)}
@@ -39,7 +46,10 @@ def identify(
 
 
 def _is_certain(row: Row, catalogue: Catalogue, offered: Set[str]) -> bool:
-    """Ids alone are not, unless the study handed the pair out: an id may recur in the rest of the corpus."""
+    """Return whether the row is identified without reading the rest of the corpus.
+
+    Ids alone suffice only if the study handed the pair out, since another document could have the same id.
+    """
     with suppress(DupelabError):
         return _key(row, catalogue, offered) in (row.key, _key_of_texts(row)) or (
             _key(row, catalogue, offered) in offered

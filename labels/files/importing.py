@@ -1,4 +1,4 @@
-"""Taking labels into a study: all of a file's, or none."""
+"""Importing labels into a study. A faulty row stops the import before anything is stored."""
 
 import uuid
 from collections.abc import Iterable, Mapping
@@ -13,14 +13,17 @@ import pyarrow as pa
 
 from dedupe_core.errors import DupelabError
 from dedupe_core.wording import counted
-from dedupe_core.workshop import Progress, no_progress
-from labels.audit import record_audits
+from dedupe_core.workshop import Progress
+from labels.decisions.auditing import Audits
 from labels.files.identifying import identify
 from labels.files.rows import Row, Sheet, read_file, read_records
 from labels.store import Connection
-from labels.study import Study
-from labels.texts import Text, add_texts
-from labels.verdicts import IMPORTED, SETTLED, Label, append_labels, read_log
+from labels.store.assignments import how_drawn
+from labels.store.label_log import append_labels, read_log
+from labels.store.stored import StoredStudy
+from labels.store.texts import add_texts
+from labels.texts import Text
+from labels.verdicts import IMPORTED, SETTLED, Label
 
 Source: TypeAlias = str | Path | BinaryIO | pd.DataFrame | Iterable[Mapping[str, Any]]
 """A file's path, an open file with a `name`, a table, or rows."""
@@ -31,13 +34,15 @@ _TEXTS = pa.schema({"digest": pa.uint64()} | dict.fromkeys(("id", "source", "tex
 
 @dataclass(frozen=True)
 class Imported:
+    """How many labels an import `added`, and how many rows it left out for each reason."""
+
     added: int
     known: int
     """Rows that repeat an earlier row, or what the study holds."""
     blank: int
     """Rows without a label."""
     not_pairs: int
-    """Rows whose two texts are identical, or of which one is empty. No setting turns on them."""
+    """Rows whose two texts are identical, or of which one is empty. They bear on no setting."""
     contradicted: int
     """Pairs stored as unsure, since rows about copies of their texts disagree."""
 
@@ -53,17 +58,11 @@ class Imported:
 
 
 def import_labels(
-    study: Study,
-    source: Source,
-    reviewer: str = "",
-    model: bool = False,
-    encoding: str = "utf-8",
-    progress: Progress = no_progress,
+    study: StoredStudy, source: Source, reviewer: str, model: bool, encoding: str | None, progress: Progress
 ) -> Imported:
-    """A row that names its own `reviewer` keeps that name. `model` marks labels that a model gave."""
-    from labels.queue import how_drawn  # sampling is slow to import
-
-    drawn, sheet = how_drawn(study), _read(source, encoding)
+    with study.store.reading() as connection:
+        drawn = how_drawn(connection)
+    sheet = _read(source, encoding or "utf-8")
     if not reviewer.strip() and not all(row.reviewer for row in sheet.rows):
         raise DupelabError("Say whose labels these are, with --reviewer NAME.")
     keys, texts = identify(study, sheet.rows, drawn.keys(), progress)
@@ -74,12 +73,12 @@ def import_labels(
     ]
     single, contradicted = _one_for_each_pair(rows)
     with study.store.writing() as connection:
-        news = _news(single, read_log(connection))
+        new = _new_rows(single, read_log(connection))
         _add_texts(connection, texts)
-        for (name, by_model), own in groupby(news, lambda row: (row.reviewer, row.model)):
-            append_labels(connection, [_label(row, drawn) for row in own], name, by_model)
-    record_audits(study)
-    return Imported(len(news), len(rows) - len(news), sheet.blank, len(keys) - len(rows), contradicted)
+        for (name, by_model), group in groupby(new, lambda row: (row.reviewer, row.model)):
+            append_labels(connection, [_label(row, drawn) for row in group], name, by_model)
+    Audits(study).update_records()
+    return Imported(len(new), len(rows) - len(new), sheet.blank, len(keys) - len(rows), contradicted)
 
 
 def _read(source: Any, encoding: str) -> Sheet:
@@ -95,7 +94,7 @@ def _read(source: Any, encoding: str) -> Sheet:
 
 
 def _one_for_each_pair(rows: list[Row]) -> tuple[list[Row], int]:
-    """Each reviewer's one label for each pair, and how many of those are unsure for a contradiction."""
+    """Keep one row for each reviewer and pair, and count the pairs made unsure by contradicting rows."""
     by_ids: dict[tuple[Any, ...], Row] = {}
     by_texts: dict[tuple[str, str], Row] = {}
     contradicted = set()
@@ -110,8 +109,11 @@ def _one_for_each_pair(rows: list[Row]) -> tuple[list[Row], int]:
     return list(by_texts.values()), len(contradicted)
 
 
-def _news(rows: list[Row], log: pd.DataFrame) -> list[Row]:
-    """A file that is imported again adds nothing, and does not undo what was changed in the app since."""
+def _new_rows(rows: list[Row], log: pd.DataFrame) -> list[Row]:
+    """Return the rows that change something.
+
+    Importing a file again adds nothing, and does not undo what was changed in the app since.
+    """
     entries = log.astype(object).where(log.notna(), None).to_dict("records")
     last = {(entry["reviewer"], entry["pair"]): entry for entry in entries}
     filed = {(e["reviewer"], e["pair"], e["verdict"]) for e in entries if e["event"].startswith(_FROM_FILE)}

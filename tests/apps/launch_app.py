@@ -6,7 +6,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from dupelab.server import launch, serve
+from dupelab.app.server import launch, serve
 
 
 def main():

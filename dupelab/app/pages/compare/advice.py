@@ -1,0 +1,126 @@
+"""The recommendation, and the trade-offs behind it."""
+
+import pandas as pd
+import streamlit as st
+
+from dupelab import charts
+from dupelab.app.pages import choice, tool, ui
+from labels.decisions.approval import EXACT
+from labels.estimates.figures import Comparison
+from labels.estimates.tables import NO_SHINGLES, settings_table
+from labels.store.snapshot import Snapshot
+from labels.verdicts import OUTSIDE
+
+_MAX_RIVALS = 8
+
+
+def draw(now: Snapshot) -> None:
+    comparison = tool.comparison(now)
+    advice, table = comparison.advice, settings_table(comparison)
+    if name := comparison.recommended:
+        ui.note(advice.summary, "good", f"Recommended: {now.pool.setting(name).describe()}")
+        choice.summary(now, comparison[name])
+    else:
+        ui.note(
+            advice.summary,
+            title="Exact matching alone" if advice.stop else "No setting is recommended yet",
+        )
+    picture, words = st.columns([5, 3], gap="large")
+    with words:
+        _next_steps(now, comparison)
+    with picture:
+        if table["removal_precision"].notna().any():
+            ui.section(
+                "More removed, more mistakes",
+                "Each mark is a setting, with its 95% interval. The best are high and to the right. Click "
+                "one for its figures.",
+            )
+            ui.chart(
+                charts.removal_precision(table, comparison.floor),
+                "removals",
+                lambda mark: choice.choose(mark["name"]),
+            )
+        elif table.loc[table["plain"], "removals"].any():
+            _without_labels(table)
+    if (looked_at := choice.chosen(comparison)) != name and choice.has_chosen():
+        _details(now, comparison, looked_at)
+
+
+def trade_offs(now: Snapshot) -> None:
+    comparison = tool.comparison(now)
+    table = settings_table(comparison)
+    if table["precision"].isna().all():
+        ui.note("Precision and recall come from labels, and there are none to go by yet.")
+        ui.next_step("Label", "Start labelling")
+        return
+    ui.aside(
+        "Precision is the share of flagged pairs that are duplicates; recall is the share of the pool's "
+        "duplicate pairs that are flagged. The grey line joins the settings that no other beats. Click a "
+        "mark for its figures."
+    )
+    ui.chart(charts.precision_recall(table), "pairs", lambda mark: choice.choose(mark["name"]))
+    _details(now, comparison, choice.chosen(comparison))
+    if comparison.advice.shortfall:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            ui.note(comparison.advice.shortfall)
+            ui.next_step("Label", "Label just outside the pool", primary=False, queue=OUTSIDE)
+    if tool.target() == tool.OURS:
+        _by_cutoff(table, now.floor)
+
+
+def _next_steps(now: Snapshot, comparison: Comparison) -> None:
+    advice = comparison.advice
+    ui.section("What to do next", advice.next_step)
+    with st.container(horizontal=True):
+        if len(now.pool.pairs):
+            ui.next_step("Label", "Label more" if comparison.labels else "Start labelling", not advice.stop)
+        if comparison.recommended:
+            choice.offer_approval("Approve", comparison.recommended, advice.stop)
+        else:
+            choice.offer_approval("Approve exact matching", EXACT, advice.stop)
+    rivals = ", ".join(advice.rivals[:_MAX_RIVALS])
+    rivals += f" and {len(advice.rivals) - _MAX_RIVALS} more" * (len(advice.rivals) > _MAX_RIVALS)
+    parts = {
+        "One step looser": advice.looser,
+        "Too close to call": rivals,
+        "What the pool misses": advice.shortfall,
+    }
+    for title, text in parts.items():
+        if text:
+            ui.section(title, text)
+    ui.aside(
+        f"From {ui.counted(comparison.labels, 'label')}. Identical copies ({comparison.identical:,}, with "
+        f"{comparison.identical_text_share:.1%} of the text) go under every setting, and count in no figure."
+    )
+
+
+def _without_labels(table: pd.DataFrame) -> None:
+    ui.section("How much each setting removes", "This needs no labels. Whether the removals are right does.")
+    for column, method in zip(st.columns(2, gap="large"), ("minhash", "simhash"), strict=True):
+        with column:
+            ui.chart(charts.removals_by_cutoff(table, method), f"removals-{method}")
+
+
+def _details(now: Snapshot, comparison: Comparison, name: str) -> None:
+    figures = comparison[name]
+    with st.container(horizontal=True, vertical_alignment="center"):
+        ui.section(name, figures.setting.describe())
+        choice.offer_approval("Approve this one", name, primary=False)
+    choice.summary(now, figures)
+
+
+@st.fragment
+def _by_cutoff(table: pd.DataFrame, floor: float) -> None:
+    series = table[table["plain"]].dropna(subset="cutoff")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        ui.section(
+            "As the threshold loosens", "Recall rises and precision falls. The shades are 95% intervals."
+        )
+        kinds = sorted(set(series.loc[series["method"] == "minhash", "shingles"]))
+        shingles = st.segmented_control(
+            "Shingles", kinds, default="5 words", required=True, label_visibility="collapsed"
+        )
+    methods = sorted(set(series.loc[series["shingles"].isin([shingles, NO_SHINGLES]), "method"]))
+    for column, method in zip(st.columns(len(methods), gap="large"), methods, strict=True):
+        with column:
+            ui.chart(charts.against_cutoff(table, method, shingles, floor), f"cutoff-{method}")

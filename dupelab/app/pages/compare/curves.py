@@ -1,0 +1,85 @@
+"""S-curves to play with, over this corpus's pairs."""
+
+from functools import cache
+
+import streamlit as st
+
+from dedupe_core.config import parse_stage
+from dedupe_core.methods.minhash import MinHash
+from dedupe_core.methods.simhash import SimHash, largest_distance
+from dupelab import charts
+from dupelab.app.pages import state, ui
+from dupelab.app.pages.compare import settings
+from dupelab.presets import load_preset, preset_names
+from labels.estimates.collisions import buckets, expected_errors
+from labels.measures import Measure, shinglings
+from labels.settings import Setting
+from labels.store.snapshot import Snapshot
+
+
+@st.fragment
+def draw(now: Snapshot) -> None:
+    pool = now.pool
+    controls, picture = st.columns([2, 7], gap="large")
+    with controls:
+        method = st.segmented_control(
+            "Method",
+            ["MinHash", "SimHash"],
+            default="MinHash",
+            required=True,
+            label_visibility="collapsed",
+            width="stretch",
+        )
+        kinds = {Measure.of(f"jaccard_{kind}").title.partition(", ")[2]: kind for kind in shinglings(pool)}
+        kind = kinds[st.selectbox("Shingles", kinds, list(kinds).index("5 words"), filter_mode=None)]
+        keys: dict[str, object] = {
+            "method": method.lower(),
+            "shingle": "word" if kind[0] == "w" else "char",
+            "shingle_size": int(kind[1:]),
+        }
+        threshold = st.slider("Pairs that you want, from Jaccard", 0.3, 0.99, 0.8, 0.01)
+        if method == "MinHash":
+            keys |= {
+                "threshold": threshold,
+                "bands": st.slider("Bands", 1, 64, 16),
+                "rows": st.slider("Rows", 1, 32, 7),
+            }
+        else:
+            bits = st.select_slider("Bits", [64, 128, 192, 256, 384, 512])
+            keys |= {"bits": bits, "distance": st.slider("Distance", 0, largest_distance(bits), 3)}
+        shown = st.multiselect(
+            "Published presets",
+            _published(),
+            ["fineweb", "manku"],
+            max_selections=6,
+            select_all=False,
+            placeholder="None",
+        )
+        stage = parse_stage(keys)
+        assert isinstance(stage, MinHash | SimHash)
+        if st.button("Add to the comparison", width="stretch"):
+            with ui.explained():
+                settings.add(Setting.of(stage))
+    with picture:
+        others = {name: _published()[name] for name in shown}
+        behind, measured = (
+            buckets(pool, Measure.of(f"jaccard_{kind}")),
+            state.study().comparing.collision_rates(stage),
+        )
+        ui.chart(charts.s_curve(stage, threshold, others, behind, measured), "s-curve")
+        wanted, missed, false = expected_errors(pool, stage, threshold)
+        fate = "which verifying discards" if method == "MinHash" else "which SimHash accepts"
+        ui.note(
+            f"Of the pool's {ui.counted(wanted, 'pair')} at {threshold:g} or more, this curve misses about "
+            f"{missed:,.0f}. It lets through about {false:,.0f} that are less alike, {fate}."
+        )
+        ui.aside(
+            "The thick line is the theory, the dots are this hashing run on your pairs, and the grey bars "
+            "are the pool, which thins out below about 0.3. SimHash's theory holds for texts of equal length."
+        )
+
+
+@cache
+def _published() -> dict[str, MinHash | SimHash]:
+    settings = (each for name in preset_names() for each in Setting.within(load_preset(name), name))
+    return {each.name: each.stage for each in settings if isinstance(each.stage, MinHash | SimHash)}

@@ -1,0 +1,149 @@
+"""Review: the labels so far, the conflicts among them, and the rules that reviewers work by."""
+
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+
+from dupelab.app.pages import cards, guide, state, ui
+from dupelab.card import CardPair
+from labels.files import file_content
+from labels.review.agreement import agreement, by_reviewer, conflicts
+from labels.store.snapshot import Snapshot
+from labels.verdicts import SETTLED, VERDICTS
+
+_FILE_PAIRS = 200
+
+
+def draw() -> None:
+    ui.heading("Review", "Check the labels, settle conflicts, and agree on the rules.")
+    if not (now := state.scanned()):
+        return
+    views = {
+        "History": _history,
+        "Conflicts": _conflicts,
+        "Agreement": _agreement,
+        "Guide": guide.edit,
+        "Files": _files,
+    }
+    ui.views({name: partial(view, now) for name, view in views.items()})
+
+
+def _history(now: Snapshot) -> None:
+    labels = now.standing[::-1]
+    if labels.empty:
+        ui.note("No pair has a label yet. Every label will be listed here, and can be changed.")
+        ui.next_step("Label", "Start labelling")
+        return
+    counts = labels["verdict"].value_counts()
+    ui.tiles(*((verdict.capitalize(), f"{counts.get(verdict, 0):,}", "") for verdict in VERDICTS))
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        who = st.selectbox(
+            "Reviewer", sorted(set(labels["reviewer"])), None, placeholder="Everybody", width=220
+        )
+        what = st.selectbox("Label", VERDICTS, None, placeholder="Any", width=180)
+        st.space("stretch")
+        actions = st.container(width="content")
+    labels = labels[(labels["reviewer"] == who) | (who is None)]
+    labels = labels[(labels["verdict"] == what) | (what is None)]
+    if labels.empty:
+        ui.aside("No label fits.")
+        return
+    titles = state.study().labelling.titles(list(labels["pair"]), now)
+    rows = labels.assign(title=titles, reviewer=_names(labels), time=labels["time"].map(ui.moment))
+    columns = {"title": "Pair", "verdict": "Label", "note": "Note", "reviewer": "Reviewer", "time": "When"}
+    chosen = labels.iloc[ui.pick_row(rows, columns, "history")]
+    with actions:
+        cards.offer_to_change(chosen["pair"], chosen["reviewer"] == state.reviewer())
+    cards.read_pair(now, chosen["pair"], "history", f"{chosen['reviewer']}: {chosen['verdict']}")
+
+
+def _conflicts(now: Snapshot) -> None:
+    if not now.labels["conflict"].any() and not now.standing["settles"].any():
+        ui.note("No two reviewers disagree on whether a pair is a duplicate.", "good")
+        return
+    if not state.require_reviewer():
+        return
+
+    def supply(count: int, held: frozenset[str]) -> list[CardPair]:
+        latest = state.study().snapshot()
+        said = conflicts(latest.log, latest.policy)
+        assigned = state.study().labelling.load([key for key in said if key not in held][:count], SETTLED)
+        return [cards.card_pair(latest, pair, remark=said[pair.key]) for pair in assigned]
+
+    def header(latest: Snapshot) -> None:
+        left = ui.counted(latest.labels["conflict"].sum(), "conflict")
+        ui.aside(
+            f"{left} left. Each counts as unsure until it is settled, and your label here is the last word."
+        )
+
+    cards.labelling(now, SETTLED, supply, header)
+
+
+def _agreement(now: Snapshot) -> None:
+    found = agreement(now.log, now.policy)
+
+    def alpha(name: str, value: float | None) -> ui.Tile:
+        if value is None:
+            return name, "–", "needs shared pairs of both kinds"
+        return (
+            name,
+            f"{value:.2f}",
+            "reliable" if value >= 0.8 else "tentative" if value >= 0.667 else "too low to rely on",
+        )
+
+    ui.tiles(
+        alpha("Alpha, duplicate or not", found.alpha),
+        alpha("Alpha, all five labels", found.verdict_alpha),
+        ("Shared pairs", f"{found.shared_pairs:,}", f"among {ui.counted(found.reviewers, 'reviewer')}"),
+        ("Open conflicts", f"{found.conflicts:,}", "each counts as unsure"),
+    )
+    ui.aside(
+        "Krippendorff's alpha is 1 when reviewers always agree, and 0 when they agree no more than by "
+        "chance. If it is low, settle the conflicts together and write what you decided into the guide."
+    )
+    if not now.log.empty:
+        columns = {"reviewer": "Reviewer", "labels": ui.number("Labels")}
+        columns |= {"unsure": ui.number("Unsure", "%.0f%%"), "agree": ui.number("Others agree", "%.0f%%")}
+        reviewers = by_reviewer(now.log, now.policy)
+        reviewers["reviewer"] = _names(reviewers)
+        ui.table(reviewers.assign(unsure=reviewers["unsure"] * 100, agree=reviewers["agree"] * 100), columns)
+    st.session_state["overlap"] = round(now.state.overlap * 100)
+    st.slider(
+        "Overlap: the share of pairs that every reviewer is asked about",
+        0,
+        100,
+        step=5,
+        format="%d%%",
+        key="overlap",
+        on_change=_change_overlap,
+        width=480,
+    )
+
+
+def _change_overlap() -> None:
+    state.study().reviewer_overlap = st.session_state["overlap"] / 100
+
+
+def _names(rows: pd.DataFrame) -> pd.Series:
+    return rows["reviewer"].mask(rows["model"], rows["reviewer"] + " (model)")
+
+
+def _files(now: Snapshot) -> None:
+    study, reviewer = state.study(), state.reviewer()
+    out, back = st.columns(2, gap="large")
+    with out:
+        ui.section("Take out", "To label in a spreadsheet or with a model, fill in the label column.")
+        ui.download(
+            f"The next {_FILE_PAIRS} pairs",
+            lambda: file_content(study.files.pair_rows(_FILE_PAIRS, reviewer)),
+            "pairs.csv",
+        )
+        ui.download("All labels", lambda: file_content(study.files.label_rows()), "labels.csv")
+    with back, st.form("import", border=False):
+        ui.section("Bring back", "A .csv, .xlsx or .jsonl file with id_a, id_b and label.")
+        upload = st.file_uploader("Label file", label_visibility="collapsed")
+        name = st.text_input("Whose labels they are", reviewer, max_chars=state.MAX_NAME_LENGTH)
+        model = st.checkbox("A model gave these labels")
+        if st.form_submit_button("Import") and upload:
+            ui.note(study.files.import_labels(upload, name, model).describe(), "good")

@@ -1,0 +1,80 @@
+"""Overlap with an evaluation set: how much, by which documents, and whether reviewers find it real."""
+
+from functools import partial
+
+import streamlit as st
+
+from dedupe_core.record import Record
+from dupelab.app.pages import cards, jobs, state, ui
+from dupelab.app.pages.run import removals
+from dupelab.card import CardPair
+from labels.decisions.audit import Removal
+from labels.store.snapshot import Snapshot
+from labels.verdicts import OVERLAP
+
+_JOB = "overlap"
+_SIDES = "A is the training document, and B the item of the evaluation set."
+
+
+def draw(now: Snapshot, record: Record) -> None:
+    pairs = removals.listed(record, removals.OVERLAPPING)
+    ways = ["Read the pairs", "Label a sample"]
+    if (
+        len(pairs)
+        and st.segmented_control(
+            "Overlap",
+            ways,
+            default=ways[0],
+            required=True,
+            key="way",
+            bind="query-params",
+            label_visibility="collapsed",
+        )
+        == ways[1]
+    ):
+        _label(now, record)
+        return
+    for found in (stage["overlap"] for stage in record.summary["stages"] if "overlap" in stage):
+        ui.tiles(
+            (
+                "Items contaminated",
+                f"{found['share'] or 0:.1%}",
+                f"{found['contaminated']:,} of {found['items']:,}",
+            ),
+            ("By documents", f"{found['documents']:,}", "of the training corpus"),
+            ("Too short to check", f"{found['too_short']:,}", "items of the evaluation set"),
+        )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        rows = removals.page_of(pairs, "pair")
+    removals.read_pairs(record, rows, {"id": "Document", "kept_id": "Evaluation item"}, remark=_SIDES)
+
+
+def _label(now: Snapshot, record: Record) -> None:
+    study = state.study()
+    if jobs.watch(_JOB) or not (reviewer := state.require_reviewer()):
+        return
+    if (drawn := study.audits.drawn_overlaps(record, now)) is None:
+        ui.aside(
+            "Shared words are not always a leak. Labels tell how many of these pairs are, and later runs "
+            "spare the rest."
+        )
+        if st.button("Draw a random sample", type="primary"):
+            jobs.start(_JOB, "Drawing the sample", partial(study.audits.draw_overlaps, record)).ended.wait(
+                0.5
+            )
+            st.rerun()
+        return
+
+    def supply(count: int, held: frozenset[str]) -> list[CardPair]:
+        assigned = study.labelling.next_listed_pairs(drawn, OVERLAP, count, reviewer, held)
+        return [cards.card_pair(now, pair, remark=_SIDES) for pair in assigned]
+
+    cards.labelling(now, f"{OVERLAP}:{record.folder}", supply, partial(_progress, drawn))
+
+
+def _progress(drawn: list[Removal], now: Snapshot) -> None:
+    labelled, real = state.study().audits.overlap_result(drawn, now)
+    figures = [(f"{labelled:,} of {len(drawn):,}", "labelled")]
+    if real:
+        figures.append(ui.share_figure("real", real))
+    ui.progress_line(figures, "A document that holds the item is an excerpt: press 3.")

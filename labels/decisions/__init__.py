@@ -1,0 +1,1 @@
+"""What follows a comparison: approving a setting, running it, and auditing the run."""

@@ -1,0 +1,162 @@
+"""The task of auditing a run: `Study.audits`."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dedupe_core.errors import DupelabError
+from dedupe_core.lookup import look_up
+from dedupe_core.record import Record
+from dedupe_core.text.digests import digests
+from dedupe_core.workshop import Progress, no_progress
+from labels.decisions.audit import (
+    DEFAULT_SIZE,
+    MAX_SIZE,
+    Audit,
+    AuditResult,
+    Removal,
+    audit_result,
+    binomial_interval,
+    write_result,
+)
+from labels.decisions.removals import auditable, overlap_pairs, removal_locations
+from labels.intervals import Interval
+from labels.store.assignments import add_assignments
+from labels.store.decisions import add_audit, read_audits
+from labels.store.snapshot import Snapshot
+from labels.store.state import put_overlap_sample
+from labels.store.stored import StoredStudy
+from labels.store.texts import add_texts
+from labels.verdicts import AUDIT, OVERLAP
+
+
+class Audits:
+    """Samples a run's removals for `Study.labelling` to hand out, and reports what reviewers found."""
+
+    def __init__(self, study: StoredStudy) -> None:
+        self._study = study
+
+    def start(
+        self,
+        folder: str | Path,
+        size: int = DEFAULT_SIZE,
+        everything: bool = False,
+        progress: Progress = no_progress,
+    ) -> Audit:
+        """Start a new audit of the run in `folder`, with `size` random removals or with `everything`."""
+        record = Record.open(folder)
+        candidates = auditable(record)
+        if candidates.empty:
+            raise DupelabError(
+                f"The run in {folder} removed only identical texts, or nothing: there is nothing to audit."
+            )
+        if (size := len(candidates) if everything else min(size, len(candidates))) > MAX_SIZE:
+            raise DupelabError(f"An audit holds at most {MAX_SIZE:,} removals, not {size:,}. Draw a sample.")
+        complete = size == len(candidates)
+        chosen = candidates if complete else candidates.sample(size, random_state=np.random.default_rng())
+        name = secrets.token_hex(4)
+        audit = Audit(
+            name=name,
+            folder=str(record.folder),
+            run=record.summary["created"],
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            population=len(candidates),
+            complete=complete,
+            removals=self._store_pairs(record, chosen, AUDIT + name, progress),
+        )
+        with self._study.store.writing() as connection:
+            add_audit(connection, audit.name, audit.model_dump_json())
+        self.update_records()
+        return audit
+
+    def of(self, record: Record, complete: bool = False) -> Audit | None:
+        """Return the run's newest audit. With `complete`, return it only if it holds every removal."""
+        for audit in self.newest() if self._study.path.exists() else ():
+            if (audit.folder, audit.run) == (str(record.folder), record.summary["created"]):
+                return audit if audit.complete or not complete else None
+        return None
+
+    def result(self, audit: Audit) -> AuditResult:
+        """Return what reviewers have found so far, and write it into the run's record."""
+        self.update_records()
+        return audit_result(audit, self._study.labels())
+
+    def newest(self) -> list[Audit]:
+        """Return the newest audit of each run's folder, the newest first."""
+        with self._study.store.reading() as connection:
+            rows = read_audits(connection)
+        newest: dict[str, Audit] = {}
+        for audit in map(Audit.model_validate_json, rows):
+            newest.setdefault(audit.folder, audit)
+        return list(newest.values())
+
+    def with_records(self) -> Iterator[tuple[Audit, Record]]:
+        """Yield `newest` with each run's record, skipping runs that were since moved, deleted or replaced."""
+        for audit in self.newest():
+            try:
+                record = Record.open(audit.folder)
+            except DupelabError:
+                continue
+            if record.summary["created"] == audit.run:
+                yield audit, record
+
+    def pending(self) -> list[tuple[Audit, list[Removal]]]:
+        """Return each audit that is unfinished, with its removals that have no label."""
+        labelled = set(self._study.labels().index)
+        return [
+            (audit, waiting)
+            for audit in self.newest()
+            if (waiting := [each for each in audit.removals if each.key not in labelled])
+        ]
+
+    def update_records(self) -> None:
+        """Write each audit's current result into its run's folder: see `audit.write_result`."""
+        if not (runs := list(self.with_records())):
+            return
+        labels = self._study.labels()
+        for audit, record in runs:
+            with suppress(DupelabError):  # a record that cannot be updated must not stop the labelling
+                write_result(record, audit, labels)
+
+    def draw_overlaps(self, record: Record, progress: Progress = no_progress) -> None:
+        """Sample the run's overlaps with an evaluation set. Pairs of identical texts need no label."""
+        pairs = overlap_pairs(record)
+        chosen = pairs.sample(min(DEFAULT_SIZE, len(pairs)), random_state=np.random.default_rng())
+        drawn = dict.fromkeys(self._store_pairs(record, chosen, OVERLAP, progress))
+        with self._study.store.writing() as connection:
+            put_overlap_sample(connection, _run_key(record), [(a, b) for a, b in drawn if a != b])
+
+    def drawn_overlaps(self, record: Record, now: Snapshot) -> list[Removal] | None:
+        """Return the sampled pairs of a document and an evaluation item, or None before `draw_overlaps`."""
+        drawn = now.state.overlap_samples.get(_run_key(record))
+        return None if drawn is None else [Removal(*pair) for pair in drawn]
+
+    def overlap_result(self, drawn: list[Removal], now: Snapshot) -> tuple[int, Interval | None]:
+        """Return how many of the sampled overlaps have a label, and the share of them that are real."""
+        outcomes = now.labels.loc[now.labels.index.isin([pair.key for pair in drawn]), "duplicate"]
+        return len(outcomes), binomial_interval(outcomes)
+
+    def _store_pairs(
+        self, record: Record, removals: pd.DataFrame, drawn: str, progress: Progress
+    ) -> tuple[Removal, ...]:
+        """Copy these removals' texts from the run's input into the study, for reviewers to label."""
+        documents = look_up(record, removal_locations(removals), progress).combine_chunks()
+        found = digests(documents["text"].chunk(0))
+        pairs = tuple(map(Removal, *found.reshape(2, -1).tolist()))
+        _, firsts = np.unique(found, return_index=True)
+        self._study.store.create()
+        with self._study.store.writing() as connection:
+            add_texts(connection, documents.append_column("digest", pa.array(found)).take(firsts))
+            # An assignment, even to nobody, keeps the texts through a rescan.
+            add_assignments(connection, [pair.key for pair in pairs], [drawn] * len(pairs), "")
+        return pairs
+
+
+def _run_key(record: Record) -> str:
+    return f"{record.summary['created']}:{record.folder}"

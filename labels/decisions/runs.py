@@ -1,0 +1,38 @@
+"""The task of running a configuration from a study: `Study.runs`."""
+
+from collections.abc import Sequence
+
+from dedupe_core.config import Config
+from dedupe_core.record import Record
+from dedupe_core.runs import find
+from dedupe_core.workshop import Progress, no_progress
+from labels.decisions.auditing import Audits
+from labels.store.state import read_state, update_state
+from labels.store.stored import StoredStudy
+
+
+class Runs:
+    """Starts runs, and keeps the list of those that belong to the study."""
+
+    def __init__(self, study: StoredStudy) -> None:
+        self._study = study
+
+    def start(
+        self, inputs: Sequence[str], config: Config, out: str, progress: Progress = no_progress
+    ) -> Record:
+        """Write the removal record and the kept documents to the folder `out`, and list the run."""
+        record = find(inputs, config, out, and_apply=True, progress=progress)
+        self.add(record)
+        return record
+
+    def add(self, record: Record) -> None:
+        """Put a finished run at the head of the list."""
+        self._study.store.create()
+        with self._study.store.writing() as connection:
+            folders = dict.fromkeys([str(record.folder), *read_state(connection).runs])
+            update_state(connection, runs=list(folders))
+
+    def folders(self) -> list[str]:
+        """Return the folders of the listed runs, the newest first, and then those of other audited runs."""
+        audited = (audit.folder for audit in Audits(self._study).newest())
+        return list(dict.fromkeys([*self._study.state.runs, *audited]))

@@ -1,0 +1,120 @@
+"""The result of comparing settings: each one's figures, the recommendation and the advice."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from labels.intervals import Interval
+from labels.settings import Setting
+
+
+@dataclass(frozen=True)
+class Figures:
+    """What one setting does on the whole corpus, beyond removing identical texts.
+
+    A figure is None while the labels say nothing about it.
+    """
+
+    setting: Setting
+    need: str | None = None
+    """Why the scan could not run this setting, or None if it could."""
+    flagged_pairs: float | None = None
+    precision: Interval | None = None
+    recall: Interval | None = None
+    """The share of the core pool's duplicate pairs that the setting flags."""
+    within_source_precision: Interval | None = None
+    cross_source_precision: Interval | None = None
+    removals: Interval | None = None
+    text_share: Interval | None = None
+    """The share of the corpus's characters in the removed documents."""
+    removal_precision: Interval | None = None
+    """The share of the removed documents that duplicate the copy kept."""
+    right_removals: Interval | None = None
+    duplicates_left: Interval | None = None
+    """How many kept documents duplicate another kept one, among the pairs that the scan can find."""
+    qualifies: bool = False
+    """Whether the low end of `removal_precision` is at least the floor."""
+
+    @property
+    def f1(self) -> float | None:
+        """The harmonic mean of the estimates of pair precision and pair recall."""
+        if not (self.precision and self.recall):
+            return None
+        precision, recall = self.precision.estimate, self.recall.estimate
+        return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
+
+
+@dataclass(frozen=True)
+class Advice:
+    """Sentences for the user. They can quote a source's name, so they must be shown as plain text."""
+
+    summary: str
+    looser: str | None = None
+    """How many more documents the next looser setting removes, and how many of them wrongly."""
+    rivals: tuple[str, ...] = ()
+    """The names of the settings that might still prove as good as the recommended one."""
+    more_labels: int | None = None
+    """About how many more labels would settle the choice, or None if that cannot be forecast."""
+    stop: bool = False
+    next_step: str = ""
+    shortfall: str | None = None
+    """What the pool misses, and what to do about it."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    figures: list[Figures]
+    """The settings' figures, the best first."""
+    recommended: str | None
+    advice: Advice
+    floor: float
+    labels: int
+    """How many labelled pairs the figures rest on."""
+    identical: int
+    identical_text_share: float
+    projected: bool
+    pool_share: Interval | None = None
+    """Of the duplicate pairs in and just outside the core pool, the share inside it."""
+    uncertainty: float | None = None
+    """The mean width of the intervals that matter to the choice; it shrinks as labels come in."""
+
+    def __getitem__(self, name: str) -> Figures:
+        return {figures.setting.name: figures for figures in self.figures}[name]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "recommended": self.recommended,
+            "min_precision": self.floor,
+            "labels": self.labels,
+            "projected": self.projected,
+            "exact": {"count": self.identical, "text_share": self.identical_text_share},
+            "pool_share": _json(self.pool_share),
+            "advice": vars(self.advice),
+            "settings": [setting_json(figures) for figures in self.figures],
+        }
+
+
+def setting_json(figures: Figures) -> dict[str, Any]:
+    return {
+        "name": figures.setting.name,
+        "stage": figures.setting.stage.model_dump(mode="json", exclude_none=True),
+        "keep": figures.setting.keep.model_dump(include={"rule", "clusters"}),
+        "need": figures.need,
+        "qualifies": figures.qualifies,
+        "pairs": {
+            "precision": _json(figures.precision),
+            "recall": _json(figures.recall),
+            "within_source_precision": _json(figures.within_source_precision),
+            "cross_source_precision": _json(figures.cross_source_precision),
+        },
+        "removals": {
+            "count": _json(figures.removals),
+            "precision": _json(figures.removal_precision),
+            "right": _json(figures.right_removals),
+            "text_share": _json(figures.text_share),
+            "duplicates_left": _json(figures.duplicates_left),
+        },
+    }
+
+
+def _json(interval: Interval | None) -> dict[str, float] | None:
+    return interval and {name: float(value) for name, value in interval._asdict().items()}

@@ -1,0 +1,68 @@
+"""A comparison as one flat table, for charts, pages and notebooks."""
+
+import numpy as np
+import pandas as pd
+
+from labels.estimates.figures import Comparison, Figures
+from labels.pool import Pool
+
+INTERVALS = (
+    "precision",
+    "recall",
+    "within_source_precision",
+    "cross_source_precision",
+    "removals",
+    "text_share",
+    "removal_precision",
+    "right_removals",
+    "duplicates_left",
+)
+NO_SHINGLES = "whole texts"
+_KEY_BYTES = 8
+
+
+def settings_table(comparison: Comparison) -> pd.DataFrame:
+    """Return a row for each setting, best first.
+
+    Each of `INTERVALS` has a `_low` and a `_high` column too.
+    """
+    table = pd.DataFrame([_row(figures) for figures in comparison.figures])
+    return table.assign(recommended=table["name"] == comparison.recommended)
+
+
+def costs(pool: Pool) -> pd.DataFrame:
+    """Return each setting's `index_bytes` of band keys and the number of `candidates` it checks, by name."""
+    weights, facts = pool.pairs["weight"].to_numpy(), pool.facts
+    lengths = np.broadcast_to(
+        (facts.characters - facts.identical_characters) // max(facts.distinct, 1), facts.distinct
+    )
+    rows = {
+        name: (each.setting.matcher.key_count(lengths) * _KEY_BYTES, weights[each.collides].sum())
+        for name, each in pool.judged.items()
+    }
+    return pd.DataFrame.from_dict(rows, "index", columns=["index_bytes", "candidates"])
+
+
+def frontier(table: pd.DataFrame, first: str, second: str) -> pd.DataFrame:
+    """Return the Pareto frontier: the rows that no other row beats on both columns."""
+    ranked = table.dropna(subset=[first, second]).sort_values([first, second], ascending=False)
+    return ranked[ranked[second] > ranked[second].cummax().shift(fill_value=-np.inf)]
+
+
+def _row(figures: Figures) -> dict[str, object]:
+    setting, stage = figures.setting, figures.setting.stage
+    plain = setting.name == stage.name and not stage.qualifiers()
+    row: dict[str, object] = {
+        "name": setting.name,
+        "description": setting.describe(),
+        "method": stage.method,
+        "shingles": str(getattr(stage, "shingling", NO_SHINGLES)),
+        "cutoff": np.nan if stage.cutoff is None else float(stage.cutoff),
+        "plain": plain,  # nothing sets it apart but its method, shingles and cutoff
+        "qualifies": figures.qualifies,
+        "need": figures.need,
+    }
+    for name in INTERVALS:
+        values = getattr(figures, name) or (np.nan,) * 3
+        row |= dict(zip((name, f"{name}_low", f"{name}_high"), map(float, values), strict=True))
+    return row

@@ -1,0 +1,1 @@
+"""Labelling: which pairs to ask about, who gets them, and how far reviewers agree."""

@@ -1,0 +1,181 @@
+"""The task of labelling: `Study.labelling`."""
+
+import threading
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Literal
+
+import pandas as pd
+
+from labels.decisions.audit import Removal
+from labels.decisions.auditing import Audits
+from labels.measures import main_measures
+from labels.pool import Pool, key_digests
+from labels.review.strategy import Strategy
+from labels.store.assignments import add_assignments, assigned_to_others, release_assignments
+from labels.store.snapshot import Snapshot
+from labels.store.stored import StoredStudy
+from labels.texts import Text
+from labels.verdicts import AUDIT, SETTLED, STRATEGIES, Label
+
+LEASE_SECONDS = 1800
+"""How long a pair that was assigned to one reviewer is kept from the others."""
+
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """A pair to label. In an audit, `a` is the removed document and `b` the copy that was kept."""
+
+    key: str
+    drawn: str
+    """How the pair was chosen. Its label carries this, since the estimates depend on it."""
+    a: Text
+    b: Text
+
+
+class Labelling:
+    """Hands pairs to reviewers and stores their labels.
+
+    An assigned pair is leased to its reviewer, so that several can work at once. They get the same pairs only
+    as far as `Study.reviewer_overlap` asks. `held` is always the keys that the caller has already.
+    """
+
+    def __init__(self, study: StoredStudy) -> None:
+        self._study, self._audits = study, Audits(study)
+
+    def next_pairs(
+        self,
+        count: int,
+        reviewer: str = "",
+        strategy: Strategy | None = None,
+        held: Set[str] = frozenset(),
+        floor: float | None = None,
+    ) -> list[Assignment]:
+        """Assign up to `count` pairs of the pool. `floor` replaces the study's floor for this call."""
+        from labels.review.sampling import choose  # SciPy is slow to import, and a scan does not need it
+
+        strategy = strategy or Strategy()
+        with _ONE_AT_A_TIME:
+            now = self._study.snapshot()
+            pool, floor = now.pool, now.floor if floor is None else floor
+            strategy.check(pool)
+            taken, drawn = self._leased_to_others(reviewer) | held, {}
+            if reviewer and not (strategy.bucket or strategy.settings):
+                wanted = _second_opinions(now.standing, reviewer, now.state.overlap)
+                drawn = dict([item for item in wanted.items() if item[0] not in held][: (count + 1) // 2])
+            for row, how in choose(pool, now.labels, count - len(drawn), strategy, taken, floor):
+                drawn[pool.keys[row]] = how
+            return self._lease(reviewer, [(key, how, *key_digests(key)) for key, how in drawn.items()])
+
+    def next_audit_pairs(
+        self, count: int, reviewer: str = "", held: Set[str] = frozenset(), name: str | None = None
+    ) -> list[Assignment]:
+        """Assign up to `count` removals that await review, in the audit with this `name` or in any."""
+        with _ONE_AT_A_TIME:
+            # A pair that waits in somebody's other queue must not hold up an audit.
+            taken = self._leased_to_others(reviewer, AUDIT) | held
+            waiting = {
+                removal.key: (removal.key, AUDIT + audit.name, removal.removed, removal.kept)
+                for audit, removals in self._audits.pending()
+                for removal in removals
+                if name in (None, audit.name) and removal.key not in taken
+            }
+            return self._lease(reviewer, list(waiting.values())[:count])
+
+    def next_listed_pairs(
+        self, pairs: Sequence[Removal], drawn: str, count: int, reviewer: str, held: Set[str]
+    ) -> list[Assignment]:
+        """Assign up to `count` of these pairs that have no label. The study must hold their texts."""
+        with _ONE_AT_A_TIME:
+            taken = {*self._leased_to_others(reviewer), *held, *self._study.labels().index}
+            free = [(pair.key, drawn, *pair) for pair in pairs if pair.key not in taken]
+            return self._lease(reviewer, free[:count])
+
+    def release(self, reviewer: str) -> None:
+        """End this reviewer's leases, so that others can get those pairs."""
+        with self._study.store.writing() as connection:
+            release_assignments(connection, reviewer)
+
+    def save(self, labels: Sequence[Label], reviewer: str, now: Snapshot) -> None:
+        """Store a person's labels, given while the study was as in `now`, and update audited runs' records.
+
+        If the reviewer changes a label with which they settled a conflict, the new label settles it too.
+        """
+        earlier = now.labels_by(reviewer)
+        settled = set(earlier["pair"][earlier["settles"]])
+        labels = [replace(each, drawn=SETTLED) if each.pair in settled else each for each in labels]
+        self._study.add_labels(labels, reviewer)
+        audited = set(now.log["pair"][now.log["drawn"].str.startswith(AUDIT)])
+        if any(each.drawn.startswith(AUDIT) or each.pair in audited for each in labels):
+            self._audits.update_records()
+
+    def load(self, keys: Sequence[str], drawn: str = "") -> list[Assignment]:
+        """Return the pairs with these keys, without leasing them. Those whose texts are gone are left out."""
+        return self._with_texts([(key, drawn, *key_digests(key)) for key in keys])
+
+    def kept_side(self, key: str) -> Literal["a", "b"] | None:
+        """Return which side of a pair from `load` the run kept, or None if the pair is in no audit."""
+        removals = (each for audit in self._audits.newest() for each in audit.removals if each.key == key)
+        if removal := next(removals, None):
+            return "b" if removal.removed < removal.kept else "a"
+        return None
+
+    def titles(self, keys: Sequence[str], now: Snapshot) -> list[str]:
+        """Return a title for each pair, made of its two documents' ids."""
+        digests = [digest for key in keys for digest in key_digests(key)]
+        known = _ids(now.scan) if now.scan else {}
+        missing = [digest for digest in digests if digest not in known]
+        read = {digest: text.id for digest, text in self._study.texts(missing).items()} if missing else {}
+        ids = [known[digest] if digest in known else read.get(digest, "?") for digest in digests]
+        return [f"{a} · {b}" for a, b in zip(ids[::2], ids[1::2], strict=True)]
+
+    def scores(self, key: str, now: Snapshot) -> dict[str, float]:
+        """Return the pair's main measures by title. A pair outside the pool has none."""
+        if (pool := now.scan) is None or key not in pool.keys:
+            return {}
+        row = pool.keys.get_loc(key)
+        return {
+            measure.title: (int if measure.is_distance else float)(pool.pairs[measure.column].iat[row])
+            for measure in main_measures(pool)
+        }
+
+    def _leased_to_others(self, reviewer: str, drawn: str = "") -> set[str]:
+        with self._study.store.reading() as connection:
+            return assigned_to_others(connection, reviewer, LEASE_SECONDS, drawn)
+
+    def _lease(self, reviewer: str, chosen: Sequence[tuple[str, str, int, int]]) -> list[Assignment]:
+        if not chosen:
+            return []
+        keys, drawn, _, _ = zip(*chosen, strict=True)
+        with self._study.store.writing() as connection:
+            add_assignments(connection, keys, drawn, reviewer)
+        return self._with_texts(chosen)
+
+    def _with_texts(self, pairs: Sequence[tuple[str, str, int, int]]) -> list[Assignment]:
+        """Each of `pairs` is a key, how the pair was drawn, and the digests of its sides `a` and `b`."""
+        texts = self._study.texts(digest for _, _, a, b in pairs for digest in (a, b))
+        return [
+            Assignment(key, how, texts[a], texts[b]) for key, how, a, b in pairs if {a, b} <= texts.keys()
+        ]
+
+
+def _second_opinions(labels: pd.DataFrame, reviewer: str, overlap: float) -> dict[str, str]:
+    """Return the pairs that others labelled and this reviewer should too, each with how it was drawn.
+
+    The key decides whether a pair is in the overlap, so every reviewer is asked about the same pairs.
+    """
+    theirs = labels[labels["drawn"].isin(STRATEGIES) & ~labels["model"]]
+    mine = set(labels.loc[labels["reviewer"] == reviewer, "pair"])
+    return {
+        key: drawn
+        for key, drawn in zip(theirs["pair"], theirs["drawn"], strict=True)
+        if key not in mine and sum(key_digests(key)) % 1000 < overlap * 1000
+    }
+
+
+@lru_cache(maxsize=1)
+def _ids(pool: Pool) -> dict[int, str]:
+    return dict(zip(pool.documents["digest"].tolist(), pool.documents["id"].tolist(), strict=True))
