@@ -80,7 +80,7 @@ def test_the_figures_are_those_of_the_run_and_its_audit(audited):
     for text in (words_of(report_html(study)), dataset_card(study)):
         assert f"Of 150 documents, the run removed {record.table().num_rows}," in text
         # Clopper and Pearson give 0.563 to 0.943 for 16 of 20.
-        assert "80% (56% to 95%)" in text and "20 judged, all model-labelled" in text
+        assert "80% (56% to 94.3%)" in text and "20 judged, all model-labelled" in text
         assert "The audit shows that fewer than 95%" in text
         assert "not checked by n-grams or by embeddings" in text
 
