@@ -78,6 +78,19 @@ def test_text_and_code_files_stay_one_document_each(tmp_path):
         assert not notes(tmp_path / folder)
 
 
+def test_many_text_files_of_records_need_their_format_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("dedupe_core.formats.names.MAX_TEXT_FILES_SNIFFED", 1)
+    put(tmp_path / "a.txt", JSONL)
+    put(tmp_path / "b.txt", JSONL)
+    with pytest.raises(DupelabError, match=r"it holds JSON records\. Pass --format json,"):
+        notes(tmp_path)
+    assert read(tmp_path, format="json")["text"] == TEXTS * 2
+
+
+def test_an_array_that_is_named_as_lines(tmp_path):
+    assert read(put(tmp_path / "a.jsonl", json.dumps(ROWS, indent=1)))["text"] == TEXTS
+
+
 def test_the_format_can_be_named(tmp_path):
     put(tmp_path / "in/a.log", JSONL)
     put(tmp_path / "in/b.log", JSONL)

@@ -25,11 +25,14 @@ SENTENCES = [
     ("cp1250", "Żółta łódź płynie wzdłuż brzegu i śpiewają na niej goście"),
     ("cp1251", "Сова живёт в старой башне и по ночам летает над рекой"),
     ("cp932", "ふくろうは古い塔に住んでいて、夜になると川の上を飛びます。"),
+    ("cp949", "부엉이는 오래된 탑에 살고 밤마다 강 위를 날아다닙니다."),
+    ("cp950", "貓頭鷹住在古老的塔裡，每天晚上在河上飛。"),
+    ("cp1253", "Η κουκουβάγια ζει στον παλιό πύργο και πετά πάνω από το ποτάμι"),
     ("gb18030", "猫头鹰住在古老的塔里，每天晚上在河上飞。"),
 ]
 
 
-@pytest.mark.parametrize(("encoding", "text"), SENTENCES)
+@pytest.mark.parametrize(("encoding", "text"), SENTENCES, ids=[pair[0] for pair in SENTENCES])
 @pytest.mark.parametrize(("name", "opening"), [("a.csv", "text\r\n"), ("a.tsv.gz", "text\n"), ("a.md", "")])
 def test_a_windows_code_page_is_chosen_named_and_kept(tmp_path, encoding, text, name, opening):
     path = put(tmp_path / name, (opening + text).encode(encoding))

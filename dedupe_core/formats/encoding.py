@@ -23,6 +23,8 @@ _MARKS = {
 }
 _WIDE = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
 _WINDOWS = [*(f"cp{number}" for number in range(1250, 1258)), "cp874", "cp932", "gb18030", "cp949", "cp950"]
+_LIKELIEST = ("cp1252", "cp932")
+"""These win a tie. A few accents fit most code pages, and Japanese bytes also spell rare Korean syllables."""
 
 
 def declared_encoding(opening: bytes, named: str | None) -> str | None:
@@ -81,10 +83,10 @@ def _best(sample: bytes, candidates: list[str]) -> str | None:
     matches = from_bytes(sample, cp_isolation=candidates, preemptive_behaviour=False)
     if (best := matches.best()) is None:
         return None
-    # A few accents fit several code pages equally well, and Western European is the commonest by far.
-    ties = (match for match in matches if match.coherence >= best.coherence - 0.1)
-    western = any("cp1252" in match.could_be_from_charset for match in ties)
-    return "cp1252" if western else codecs.lookup(best.encoding).name
+    ties = {
+        name for it in matches if it.coherence >= best.coherence - 0.1 for name in it.could_be_from_charset
+    }
+    return next((name for name in _LIKELIEST if name in ties), codecs.lookup(best.encoding).name)
 
 
 def _chunks(file: InputFile) -> Iterator[bytes]:

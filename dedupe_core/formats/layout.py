@@ -22,6 +22,7 @@ _BINARY_MAGIC = {
     "xlsx": re.compile(rb"PK\x03\x04.*xl/(workbook|worksheets/|_rels/)", re.DOTALL),
 }
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*["}]')
+_ARRAY_START = re.compile(rb"(\xef\xbb\xbf)?\s*\[\s*\{")
 _LINES_TRIED = 20
 
 
@@ -55,6 +56,8 @@ def layout_of(file: InputFile, options: Input) -> Layout:
         return Layout(str(binary or named), unpacking)
     encoding = unicode_encoding(opening, options.encoding)
     kind = named or suffixed
+    if kind == "jsonl" and not named and _ARRAY_START.match(opening):
+        kind = "json"
     if kind == "json" or not kind or (file.role == "either" and not named):
         likely = document_encoding(opening, encoding) if options.names_text else encoding or UTF8
         text = opening.decode(likely, "replace").lstrip("\ufeff")

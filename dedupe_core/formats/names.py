@@ -24,6 +24,7 @@ KINDS = {
     "tsv": "tsv",
     "xlsx": "xlsx",
 }
+MAX_TEXT_FILES_SNIFFED = 500
 _UNREAD = {"xls", "xlsb", "xlsm", "ods", "numbers", "orc", "avro", "tar", "tgz", *UNREAD_COMPRESSIONS}
 _COMPANION = re.compile(
     r"(readme|licen[cs]e|copying|notice|changelog|citation)(\.\w+)?"
@@ -84,6 +85,8 @@ def roles_of(paths: Sequence[str], named: bool = False) -> list[Role]:
     shards = sum(bool(kinds[index]) or is_shard_name(names[index]) for index in counted)
     of_shards = bool(counted) and 2 * shards >= len(counted)
     of_code = 2 * sum(bool(kinds[index]) or vague[index] for index in counted) < len(counted)
+    # Looking into each of many text files would slow every run, and shards are seldom named so.
+    of_prose = not of_shards and sum(suffix_of(name) == "txt" for name in names) > MAX_TEXT_FILES_SNIFFED
     unread = [suffix_of(name) in _UNREAD for name in names]
     of_text = not of_shards and 2 * sum(unread) < len(names)
     roles: list[Role] = []
@@ -98,7 +101,7 @@ def roles_of(paths: Sequence[str], named: bool = False) -> list[Role]:
         if of_shards and companion:
             roles.append("companion")
         elif kind is None:
-            may_hold_records = len(paths) == 1 or (is_vague and not of_code and not companion)
+            may_hold_records = len(paths) == 1 or (is_vague and not (of_code or of_prose or companion))
             roles.append("either" if may_hold_records else "document")
         else:
             roles.append("either" if of_text and kind in ("json", "csv", "tsv") else "records")

@@ -80,9 +80,9 @@ def _refuse_misread(documents: dict[InputFile, str], files: int, examined: int, 
         file for file, text in documents.items() if not kind_of(file.name) and _JSON_RECORDS.match(text)
     ]
     if 2 * len(records) > examined:
+        lack = f", and the first have no field `{options.text_fields[0]}`" * (records[0].role == "either")
         raise records[0].error(
-            f"it holds JSON records, and the first have no field `{options.text_fields[0]}`. Name the text "
-            f"field with --text, or pass --format json to have the fields listed. {whole}"
+            f"it holds JSON records{lack}. Pass --format json, and name the text field with --text. {whole}"
         )
 
 

@@ -16,7 +16,7 @@ from isal import igzip, isal_zlib
 from upath import UPath
 
 from dedupe_core import storage
-from dedupe_core.errors import DupelabError
+from dedupe_core.errors import OutsideError
 from dedupe_core.formats.base import BATCH_BYTES, InputFile
 from dedupe_core.formats.names import compression_of
 from dedupe_core.threads import ahead
@@ -69,7 +69,7 @@ def _reaching(file: InputFile) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise DupelabError(f"{file.name}: cannot be read: {error}") from error
+        raise OutsideError(f"{file.name}: cannot be read: {error}") from error
 
 
 @contextmanager
