@@ -138,7 +138,7 @@ def read_ahead(parts: Iterator[Part], file: InputFile) -> AbstractContextManager
     return closing(ahead(parts)) if file.size > BATCH_BYTES else nullcontext(parts)
 
 
-def _unpacker(packed: Any, compression: str) -> tuple[Any, tuple[type[Exception], ...]]:
+def _unpacker(packed: Any, compression: str) -> tuple[Any, Any]:
     """A stream of the unpacked bytes, and the errors by which it reports damage."""
     if compression == "gzip":
         return igzip.IGzipFile(fileobj=packed), (igzip.BadGzipFile, isal_zlib.error, EOFError)
