@@ -64,7 +64,7 @@ def test_probit_posterior_matches_quadrature():
 
     assert fit.mean == pytest.approx(np.average(grid, axis=0, weights=joint), abs=0.03)
     assert np.linalg.inv(fit.root @ fit.root.T) == pytest.approx(np.cov(grid.T, aweights=joint), abs=0.02)
-    assert fit.evidence == pytest.approx(np.log(joint.sum()), abs=0.05)
+    assert fit.log_likelihood == pytest.approx(np.log(joint.sum()), abs=0.05)
 
 
 @pytest.mark.parametrize("batch", [25, 200])
