@@ -157,10 +157,12 @@ def test_audit_labels_change_nothing(pool, answers, labels):
 
 
 def test_unsure_labels_widen_intervals_rather_than_vanish(pool, labels):
-    unsure = labels.assign(duplicate=labels["duplicate"].mask(np.arange(len(labels)) % 6 == 0))
-    widened, dropped = compare(pool, unsure), compare(pool, unsure.dropna(subset="duplicate"))
-    for kind in KINDS:
-        assert width(getattr(widened[LOOSE], kind)) > 1.2 * width(getattr(dropped[LOOSE], kind))
+    ratios = []
+    for sixth in range(6):
+        unsure = labels.assign(duplicate=labels["duplicate"].mask(np.arange(len(labels)) % 6 == sixth))
+        widened, dropped = compare(pool, unsure), compare(pool, unsure.dropna(subset="duplicate"))
+        ratios.append([width(getattr(widened[LOOSE], k)) / width(getattr(dropped[LOOSE], k)) for k in KINDS])
+    assert np.min(ratios) > 1 and np.mean(ratios, axis=0).min() > 1.5
     assert "unsure" in widened.advice.next_step
 
 

@@ -185,11 +185,10 @@ def test_json_lines_hold_the_very_texts_and_come_back(study, tmp_path):
     assert study.labels()["model"].all()
 
 
-def test_another_encoding_must_be_named(study, sheet, tmp_path):
+@pytest.mark.parametrize("named", [None, "utf-16"])
+def test_a_file_in_utf_16_is_read_whether_or_not_that_is_named(study, sheet, tmp_path, named):
     path = write_csv(tmp_path / "back.csv", sheet, "utf-16")
-    with pytest.raises(DupelabError, match="--encoding"):
-        study.files.import_labels(path, "ada")
-    assert study.files.import_labels(path, "ada", encoding="utf-16").added == 5
+    assert study.files.import_labels(path, "ada", encoding=named).added == 5
 
 
 @pytest.mark.parametrize(

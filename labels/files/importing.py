@@ -62,7 +62,7 @@ def import_labels(
 ) -> Imported:
     with study.store.reading() as connection:
         drawn = how_drawn(connection)
-    sheet = _read(source, encoding or "utf-8")
+    sheet = _read(source, encoding)
     if not reviewer.strip() and not all(row.reviewer for row in sheet.rows):
         raise DupelabError("Say whose labels these are, with --reviewer NAME.")
     keys, texts = identify(study, sheet.rows, drawn.keys(), progress)
@@ -81,7 +81,7 @@ def import_labels(
     return Imported(len(new), len(rows) - len(new), sheet.blank, len(keys) - len(rows), contradicted)
 
 
-def _read(source: Any, encoding: str) -> Sheet:
+def _read(source: Any, encoding: str | None) -> Sheet:
     if isinstance(source, str | Path):
         return read_file(source, encoding)
     if isinstance(source, pd.DataFrame):

@@ -46,7 +46,9 @@ def draw(earlier: Plan | None = None) -> None:
         st.expander("More options"),
         st.container(horizontal=True, vertical_alignment="bottom", gap="medium"),
     ):
-        keys: dict[str, Any] = {"encoding": st.text_input("Encoding", reading.encoding, width=160)}
+        keys: dict[str, Any] = {
+            "encoding": st.text_input("Encoding", reading.encoding or "", placeholder="Automatic", width=160)
+        }
         sizes = list(earlier.characters) if earlier else []
         keys["characters"] = st.multiselect(
             "Character shingles, for very short texts",
