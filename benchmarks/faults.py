@@ -26,7 +26,7 @@ from dedupe_core.config import Config, parse
 from dedupe_core.ownership import MANIFEST
 from dedupe_core.record import Record
 from dupelab.cli import app
-from labels.files import file_content, import_labels, pair_rows
+from labels.files.exporting import file_content
 from labels.study import Study
 from tests.corpora import families
 from tests.formats import put, save
@@ -68,8 +68,8 @@ class Site:
         put(folder / "dedupe.toml", config.to_toml())
         study = Study(folder / "study.duckdb")
         _in_process(["scan", str(folder / "corpus"), "--skip-bad", "--seed", "2", "--study", str(study.path)])
-        pairs = [row | {"label": "duplicate"} for row in pair_rows(study, 60)]
-        import_labels(study, pairs[:20], "first")
+        pairs = [row | {"label": "duplicate"} for row in study.files.pair_rows(60)]
+        study.files.import_labels(pairs[:20], "first")
         put(folder / "labels.csv", file_content(pairs[20:]))
         _in_process(self.arguments("find"))
         shutil.move(self.place / "out", folder / "found")
