@@ -14,7 +14,7 @@ from labels.plan import Plan
 from labels.pool import CorpusFacts, Judged, Pool
 from labels.settings import Setting, setting_from_v1
 from labels.store import Connection, get, put
-from labels.texts import replace_texts
+from labels.store.texts import replace_texts
 
 _ARRAYS = ("collides", "flagged", "removed", "matched")
 _SETTINGS = pa.schema(

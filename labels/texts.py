@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from labels.store.texts import replace_texts as replace_texts
-
 
 @dataclass(frozen=True)
 class Text:

@@ -14,8 +14,7 @@ from dupelab.cli import app, options
 from dupelab.exports import TOOLS, CannotExport, compare_for, export
 from dupelab.exports.fit import unverified_bands
 from dupelab.presets import load_preset, preset_names
-from labels.approval import propose
-from labels.estimates import compare
+from labels.estimates.comparison import compare
 from labels.plan import Plan
 from labels.study import Study
 from labels.verdicts import EQUAL, Label
@@ -169,7 +168,7 @@ def test_they_stay_out_of_the_ordinary_comparison_and_can_be_approved(study):
     best = compare_for(study, "data-juicer", 0.5).comparison.recommended
     ordinary = compare(study.pool(), study.labels(), 0.5)
     assert not [each for each in ordinary.figures if each.setting.keep.clusters == "connected"]
-    proposal = propose(study, best, 0.5)
+    proposal = study.approvals.propose(best, 0.5)
     assert proposal.config.keep.clusters == "connected" and proposal.supported
     assert not proposal.config.evidence["recommended"]
     assert export(proposal.config, "data-juicer").script

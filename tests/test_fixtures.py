@@ -10,10 +10,8 @@ from dedupe_core.config import Config
 from dedupe_core.record import CUTS, KEPT, REMOVED, Record
 from dedupe_core.runs import apply, find
 from dupelab.report import report_html
-from labels.approval import approvals
-from labels.audit import audit_result, audits
-from labels.estimates import compare
-from labels.files import import_labels, label_rows, pair_rows
+from labels.decisions.audit import audit_result
+from labels.estimates.comparison import compare
 from labels.study import Study
 from tests.fixtures.make import CORPUS, RUN
 
@@ -36,13 +34,16 @@ def test_the_study_opens_whole_and_takes_more_labels(folder, tmp_path):
     assert labels["verdict"].to_dict() == expected["verdicts"]
     assert len(pool.pairs) == expected["pairs"] and len(study.documents()) == len(pool.documents)
     assert compare(pool, labels, 0.95)[expected["setting"]].removals.estimate == expected["removals"]
-    assert all(row["text_a"] and row["text_b"] for row in label_rows(study))
-    (approval,), (audit,) = approvals(study), audits(study)
+    assert all(row["text_a"] and row["text_b"] for row in study.files.label_rows())
+    (approval,), (audit,) = study.approvals.history(), study.audits.newest()
     assert approval.config.stage == Config.load(folder / "dedupe.toml").stage[:2]
     assert "corpus" not in approval.outdated
     assert audit_result(audit, labels).right == Record.open(RUN).summary["audit"]["right"] > 0
     assert expected["setting"] in report_html(study)
-    assert import_labels(study, [row | {"label": "no"} for row in pair_rows(study, 3)], "later").added == 3
+    assert (
+        study.files.import_labels([row | {"label": "no"} for row in study.files.pair_rows(3)], "later").added
+        == 3
+    )
 
 
 def test_the_record_still_applies(folder):

@@ -6,15 +6,11 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 STUDY = Path("study.duckdb")
-FLOOR = 0.95
 TOOLS = "datatrove, text-dedup, nemo-curator, data-juicer or datasketch"
 
 Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Files, folders, globs or URLs.")]
 StudyPath = Annotated[Path, Option("--study", metavar="FILE", help="The study.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result.")]
-Floor = Annotated[
-    float, Option("--min-precision", min=0, max=1, help="The share of removals that must be right.")
-]
 
 Text = Annotated[
     list[str] | None,

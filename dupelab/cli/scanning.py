@@ -103,7 +103,7 @@ def app(
     ] = None,
 ) -> None:
     """Open the app."""
-    from dupelab.server import serve
+    from dupelab.app.main import serve
 
     serve(study, port=port, host=host, open_browser=not no_browser, corpus_folder=corpus_folder)
 

@@ -14,8 +14,8 @@ from pathlib import Path
 import streamlit as st
 
 from dedupe_core.errors import DupelabError
+from dupelab.app.main import serve
 from dupelab.card import CardPair, PastLabel, label_card, open_in_card, show_pair
-from dupelab.server import serve
 from labels.texts import Text
 
 EVENTS = Path("events.jsonl")

@@ -1,0 +1,174 @@
+"""A run's summary, which `run.json` stores."""
+
+from pathlib import PurePath
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, NonNegativeInt, field_validator, model_validator
+from pydantic_core import to_json
+
+from dedupe_core.formats.base import Role
+
+
+class _Part(BaseModel, frozen=True, defer_build=True):
+    """A key that was never set is not stored, so an earlier release's summary is saved as it was."""
+
+
+class Counts(_Part):
+    """Counts of documents, but for those that say otherwise. `input` = `kept` + `removed` + `set_aside`."""
+
+    input: NonNegativeInt
+    kept: NonNegativeInt
+    removed: NonNegativeInt
+    set_aside: NonNegativeInt
+    empty: NonNegativeInt
+    capped: NonNegativeInt
+    """Documents that a crowded bucket kept from meeting all their candidates."""
+    match_removed_later: NonNegativeInt
+    input_characters: NonNegativeInt
+    removed_characters: NonNegativeInt
+    cuts: NonNegativeInt
+    """The rows of `cuts.parquet`."""
+    cut: NonNegativeInt
+    """Kept documents that lost a passage."""
+    cut_characters: NonNegativeInt
+
+
+class ReferenceOverlap(_Part):
+    """How much of the reference corpus a stage found among the documents."""
+
+    items: int
+    contaminated: int
+    share: float | None
+    too_short: int
+    documents: int
+
+
+class PlainMinHash(_Part):
+    """What plain MinHash at 0.8 would have done in place of the default stage."""
+
+    removed: int
+    staying_here: int
+    """Those of its removals that the default stage kept."""
+
+
+class StageSummary(_Part):
+    stage: int
+    """The stage's number, counted from 1."""
+    method: str
+    name: str
+    skipped: str | None = None
+    """Why the stage did not run, if it did not."""
+    compared: int
+    removed: int
+    removed_characters: int
+    clusters: int
+    largest_cluster: int
+    spared: int
+    capped: int
+    cut: int = 0
+    cut_characters: int = 0
+    overlap: ReferenceOverlap | None = None
+    plain_minhash: PlainMinHash | None = None
+    without_vector: int = 0
+    model: str | None = None
+    model_folder: str | None = None
+    cells: int | None = None
+    probes: int | None = None
+
+
+class SourceCounts(_Part):
+    source: str
+    """Documents without a source count under the empty name."""
+    input: int
+    removed: int
+
+
+class IdenticalGroup(_Part):
+    digest: str
+    copies: int
+    """How many documents have this text."""
+    characters: int
+    id: str
+    """The first of those documents, which stands at `row` of `file`."""
+    file: str
+    row: int
+
+
+class SplitOverlap(_Part):
+    """How far the evaluation splits overlap with the rest of the input."""
+
+    evaluation_rows: int
+    overlapping: int
+    """The evaluation rows for which another row was removed."""
+    removed_for_them: int
+
+
+class FileSummary(_Part):
+    path: str
+    name: str
+    """The file's place under `kept/`."""
+    bytes: NonNegativeInt
+    rows: NonNegativeInt
+    role: Role
+    fingerprint: str
+    redacted: bool = False
+    """Whether the file's URL had a query or a password, which `path` leaves out."""
+
+    @field_validator("name")
+    @classmethod
+    def _stays_inside_the_folder(cls, name: str) -> str:
+        own = PurePath(name)
+        if own.anchor or ".." in own.parts or not own.parts or "\0" in name or "://" in name:
+            raise ValueError(f"{name!r:.200} is no place inside the output folder")
+        return name
+
+
+class AuditSummary(_Part):
+    """What reviewers have said so far of a sample of the run's removals."""
+
+    population: int
+    queued: int
+    right: int
+    wrong: int
+    unsure: int
+    wrong_copy: int
+    model_labelled: int
+    precision: dict[Literal["estimate", "low", "high"], float] | None
+    sample: str
+    drawn_at: str
+
+
+class Summary(_Part):
+    """A record may come from anybody, so the parts that decide what is read and written are checked."""
+
+    format_version: int
+    created: str
+    counts: Counts
+    stages: list[StageSummary]
+    sources: list[SourceCounts]
+    identical_groups: list[IdenticalGroup] = []
+    splits: SplitOverlap | None = None
+    notes: list[str] = []
+    """Sentences on how the input was listed and read."""
+    config: dict[str, Any]
+    """The configuration's tables, in the format of the release that ran it."""
+    inputs: list[FileSummary]
+    references: list[FileSummary]
+    versions: dict[str, str]
+    folder: str
+    """Where the record was written, so that input that has moved along with it is found."""
+    places: list[str] = []
+    """The folders and globs that the input was listed from."""
+    audit: AuditSummary | None = None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if len({PurePath(file.name) for file in self.inputs}) < len(self.inputs):
+            raise ValueError("two input files have one name")
+        counts = self.counts
+        if counts.kept + counts.removed + counts.set_aside != sum(file.rows for file in self.inputs):
+            raise ValueError("its counts do not add up")
+        return self
+
+    def to_json(self) -> bytes:
+        return to_json(self.model_dump(exclude_unset=True), indent=2, ensure_ascii=True) + b"\n"
