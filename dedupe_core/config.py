@@ -9,7 +9,7 @@ import tomli_w
 from pydantic import Field, TypeAdapter, ValidationError, field_validator, model_validator
 from upath import UPath
 
-from dedupe_core import storage
+from dedupe_core import ownership, storage
 from dedupe_core.documents import SOURCE
 from dedupe_core.errors import DupelabError
 from dedupe_core.formats.base import Input
@@ -135,7 +135,8 @@ class Config(Table):
         return tomli_w.dumps(self.tables())
 
     def save(self, path: str | Path | UPath) -> None:
-        storage.write_bytes(storage.locate(path), self.to_toml().encode())
+        """Only a configuration that dupelab wrote, and that nobody has changed, is replaced."""
+        ownership.save(storage.locate(path), self.to_toml().encode(), "configuration", overwrite=True)
 
 
 def upgraded(tables: Mapping[str, Any]) -> dict[str, Any]:

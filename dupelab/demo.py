@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
-from dedupe_core import storage
+from dedupe_core import ownership, storage
 from dedupe_core.errors import DupelabError
 from dedupe_core.workshop import Progress, no_progress
 from dupelab.api import make_plan
@@ -25,9 +25,9 @@ def prepare_demo(study: Study, progress: Progress = no_progress) -> Path:
             f"{study.path} is a study of another corpus. Give the demo its own: --study demo.duckdb"
         )
     if not (study.scanned and corpus.exists()):
-        with storage.create(storage.locate(corpus)) as sink:
-            for document in docstrings(progress):
-                sink.write(json.dumps(document).encode() + b"\n")
+        content = "".join(json.dumps(document) + "\n" for document in docstrings(progress)).encode()
+        if not (corpus.is_file() and corpus.read_bytes() == content):
+            ownership.save(storage.locate(corpus), content, "corpus", overwrite=True)
         study.scan(make_plan(corpus), progress=progress)
     return corpus
 

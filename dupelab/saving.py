@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from dedupe_core import ownership, storage
-from dedupe_core.config import Config
 
 
 def require_free(path: Path, overwrite: bool) -> None:
@@ -11,11 +10,10 @@ def require_free(path: Path, overwrite: bool) -> None:
 
 
 def replaces_config(path: Path) -> bool:
-    """Whether a configuration stands there. Any other file is refused: it could be a corpus or a study."""
-    if not path.exists():
-        return False
-    Config.load(path)
-    return True
+    """Whether a configuration that dupelab wrote stands there, unchanged. Any other file is refused."""
+    place = storage.locate(path)
+    ownership.require_free(place, "configuration", overwrite=True)
+    return place.exists()
 
 
 def save_text(path: Path, text: str, overwrite: bool) -> None:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from dedupe_core import storage
 from dedupe_core.errors import DupelabError
 from dedupe_core.fingerprints import require_unchanged, stamps
-from dedupe_core.formats import list_files
+from dedupe_core.formats.listing import list_input
 from dedupe_core.output import drafting
 from dedupe_core.runs import work_identity
 from dedupe_core.workshop import Progress, Resources, no_progress, open_workshop
@@ -58,7 +58,8 @@ class Study(StoredStudy):
         """Fill the study, replacing any earlier scan. Labels, decisions and added settings stay."""
         resources = resources or Resources()
         scanned = self.scanned  # this also refuses a file that is no study, before the long work
-        files = list_files(plan.inputs)
+        listing = list_input(plan.inputs)
+        files = listing.files
         plan = plan.model_copy(update={"inputs": tuple(str(storage.locate(place)) for place in plan.inputs)})
         if plan.model and Path(plan.model).is_dir():
             plan = plan.model_copy(update={"model": str(Path(plan.model).absolute())})
@@ -71,7 +72,7 @@ class Study(StoredStudy):
             drafting(folder, identity) as draft,
             open_workshop(draft.folder, resources, progress) as workshop,
         ):
-            pool, table, aliases = scan_corpus(workshop, files, plan)
+            pool, table, aliases = scan_corpus(workshop, files, plan, listing.notes)
             require_unchanged(files, before, stamps(files), "the scan began")
             progress("Saving the study", 0, 1)
             self.store.create()

@@ -33,7 +33,8 @@ def items(count=500):
 
 
 def review(command, count, judge=lambda a, b: a.split("-")[0] == b.split("-")[0]):
-    command("pairs", "-n", count, "--out", "pairs.csv", "--overwrite")
+    Path("pairs.csv").unlink(missing_ok=True)
+    command("pairs", "-n", count, "--out", "pairs.csv")
     pairs = pd.read_csv("pairs.csv", dtype=str)
     pairs["label"] = [
         "duplicate" if judge(*ids) else "distinct" for ids in zip(pairs.id_a, pairs.id_b, strict=True)
@@ -92,7 +93,7 @@ def test_taking_over_half_of_a_source_needs_a_yes(dupelab_command):
     assert not Path("dedupe.toml").exists()
     dupelab_command("approve", "minhash-w5-t0.8-16x7", "--yes")
     assert len(Study().approvals.history()) == 1
-    with pytest.raises(DupelabError, match="not a TOML file"):
+    with pytest.raises(DupelabError, match="not known to be dupelab's"):
         dupelab_command("approve", "exact", "--yes", "--out", "corpus.jsonl")
 
 

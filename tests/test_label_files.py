@@ -286,13 +286,14 @@ def test_all_labels_move_to_another_study_with_their_texts(study, sheet, tmp_pat
 
 
 def test_no_file_is_overwritten_unasked_and_the_corpus_never(study, original, tmp_path):
-    (path := tmp_path / "pairs.csv").write_text("an afternoon's work")
-    with pytest.raises(DupelabError, match="--overwrite"):
-        study.files.write_pairs(path, 3)
+    study.files.write_pairs(path := tmp_path / "pairs.csv", 3)
     with pytest.raises(DupelabError, match="--overwrite"):
         study.files.write_labels(path)
-    assert path.read_text() == "an afternoon's work"
     assert study.files.write_pairs(path, 3, overwrite=True) == 3
+    path.write_text("an afternoon's work")
+    with pytest.raises(DupelabError, match="was changed"):
+        study.files.write_pairs(path, 3, overwrite=True)
+    assert path.read_text() == "an afternoon's work"
     with pytest.raises(DupelabError, match="part of its corpus"):
         study.files.write_pairs(original.path.with_name("corpus.jsonl"), 3, overwrite=True)
 

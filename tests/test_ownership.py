@@ -10,7 +10,7 @@ from dedupe_core.config import Config
 from dedupe_core.errors import DupelabError
 from dedupe_core.record import Record
 from dedupe_core.runs import apply, find
-from dupelab.saving import save_text
+from dupelab.saving import replaces_config, save_text
 from tests.corpora import configure, families, write_jsonl
 from tests.formats import put
 
@@ -156,3 +156,12 @@ def test_an_export_is_replaced_when_asked_until_it_is_edited():
     assert_refused(lambda: save_text(path, "third", overwrite=True), "was changed")
     assert_refused(lambda: save_text(path, "third", overwrite=False), r"another name\.$")
     assert ownership.free_name(storage.locate(path), "export").name == "script-2.py"
+
+
+def test_an_edited_configuration_stays():
+    CONFIG.save(path := Path("dedupe.toml"))
+    Config().save(path)
+    assert replaces_config(path)
+    path.write_text(path.read_text() + "# mine\n")
+    for work in (lambda: CONFIG.save(path), lambda: replaces_config(path)):
+        assert_refused(work, "was changed")

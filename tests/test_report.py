@@ -209,6 +209,9 @@ def test_the_command_replaces_nothing_unasked(audited, tmp_path):
         report("README.md")
     with pytest.raises(DupelabError, match=r"ends in \.html"):
         report("corpus.jsonl", "--overwrite")
+    with pytest.raises(DupelabError, match="not known to be dupelab's"):
+        report("README.md", "--overwrite")
     assert (tmp_path / "README.md").read_text() == "mine"
-    assert report("README.md", "--overwrite").startswith("## Redundancies")
+    assert report("card.md").startswith("## Redundancies")
+    assert report("card.md", "--overwrite").startswith("## Redundancies")
     assert report("report.html", str(audited[1].folder)).startswith("<!doctype html>")

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from upath import UPath
 
+from dedupe_core import storage
 from dedupe_core.formats.base import BATCH_BYTES, Extent, Flags, Format, Input, InputFile, whole
 from dedupe_core.formats.json_blocks import Block, array_blocks, is_seekable, line_blocks, single_block
 from dedupe_core.formats.json_parsing import BlockParser, parse_records, with_text
@@ -99,7 +100,7 @@ class JsonLines(_Json):
             return [whole(file)]
         cuts, at = [0], size
         while at < file.size:
-            newline = file.path.fs.cat_file(file.path.path, start=at, end=at + _GLANCE).find(b"\n")
+            newline = storage.read_range(file.path, at, at + _GLANCE).to_pybytes().find(b"\n")
             if newline < 0:
                 at += _GLANCE
             else:

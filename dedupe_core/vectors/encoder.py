@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from dedupe_core.errors import DupelabError, missing_extra
+from dedupe_core.errors import DupelabError, OutsideError, missing_extra
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MOST_UNKNOWN = 0.1
@@ -158,7 +158,7 @@ def _download(model: str) -> Path:
         return Path(snapshot_download(name, revision=revision or None, allow_patterns=_FILES))
     except Exception as error:  # those of its HTTP client come through as they are
         reason = next(iter(str(error).strip().splitlines()), type(error).__name__)
-        raise DupelabError(
+        raise OutsideError(
             f"The model {model} is no folder, and the hub did not give it: {reason}"
         ) from error
 

@@ -62,7 +62,7 @@ def audit(
 ) -> None:
     """Queue a random sample of a run's removals for labelling; later, show what was found."""
     from dedupe_core.record import Record
-    from labels.decisions.audit import DEFAULT_SIZE, NEXT_CONFIG
+    from labels.decisions.audit import DEFAULT_SIZE, next_config
     from labels.decisions.removals import auditable
     from labels.study import Study
 
@@ -77,7 +77,7 @@ def audit(
     result = opened.audits.result(current)
     _print_audit(result, opened.floor)
     if result.rejected:
-        say(f"To spare the rejected ones, run again with --config {record.folder / NEXT_CONFIG}")
+        say(f"To spare the rejected ones, run again with --config {next_config(record)}")
 
 
 def _review_them_all(count: int) -> bool:

@@ -13,7 +13,7 @@ from dupelab.cli.comparing import Floor
 from dupelab.cli.terminal import progress_bar, say
 
 Out = Annotated[Path, Option(metavar="FILE", help="A .csv or .jsonl file.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace the file, and any labels in it.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier file, unless it was filled in.")]
 
 
 def pairs(

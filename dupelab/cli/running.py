@@ -77,6 +77,10 @@ def apply(
             folder, overwrite=overwrite, threads=threads, scheduler=scheduler, progress=progress
         )
     say(f"Wrote {counted(record.counts['kept'], 'document')} to {record.folder / 'kept'}.")
+    if record.left_out:
+        say("Left out, since `find` did not see them. To include them, run again with --overwrite:")
+        for path in record.left_out:
+            say(f"  {path}")
 
 
 def _summarise(record: "Record") -> None:

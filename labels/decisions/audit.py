@@ -7,7 +7,9 @@ from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
 import pandas as pd
+from upath import UPath
 
+from dedupe_core import ownership
 from dedupe_core.model import Table
 from dedupe_core.record import Record
 from labels.intervals import Interval
@@ -94,6 +96,11 @@ def audit_result(audit: Audit, labels: pd.DataFrame) -> AuditResult:
     )
 
 
+def next_config(record: Record) -> UPath:
+    """Where the configuration that spares rejected removals goes. It takes no edited file's place."""
+    return ownership.free_name(record.folder / NEXT_CONFIG, "configuration")
+
+
 def binomial_interval(outcomes: pd.Series) -> Interval | None:
     """Return the share of ones among the outcomes, with Clopper and Pearson's exact interval.
 
@@ -123,4 +130,4 @@ def write_result(record: Record, audit: Audit, labels: pd.DataFrame) -> None:
     record.save()
     if result.rejected:
         keep = with_verdicts(record.config.keep, labels, {})
-        record.config.model_copy(update={"keep": keep}).save(record.folder / NEXT_CONFIG)
+        record.config.model_copy(update={"keep": keep}).save(next_config(record))

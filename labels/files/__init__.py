@@ -36,11 +36,11 @@ class LabelFiles:
     ) -> int:
         """Write `pair_rows` to a .csv or .jsonl file, and return how many there were."""
         path = require_free(self._study, out, overwrite)
-        return write_rows(path, self.pair_rows(count, reviewer, strategy, floor))
+        return write_rows(path, self.pair_rows(count, reviewer, strategy, floor), overwrite)
 
     def write_labels(self, out: str | Path, overwrite: bool = False) -> int:
         """Write `label_rows` to a .csv or .jsonl file, and return how many there were."""
-        return write_rows(require_free(self._study, out, overwrite), self.label_rows())
+        return write_rows(require_free(self._study, out, overwrite), self.label_rows(), overwrite)
 
     def import_labels(
         self,

@@ -9,8 +9,9 @@ from typing import Any
 
 from upath import UPath
 
-from dedupe_core import storage
+from dedupe_core import ownership, storage
 from dedupe_core.errors import DupelabError
+from dedupe_core.urls import is_web
 from dedupe_core.vectors.ready import without_mark
 from labels.files.cells import MAX_CELL_LENGTH, as_plain_text
 from labels.pool import key_digests
@@ -89,14 +90,15 @@ def require_free(study: StoredStudy, out: str | Path, overwrite: bool) -> UPath:
     if not path.exists():
         return path
     inputs = study.pool().facts.files if study.scanned else {}
-    if path.resolve() in (study.path, *(storage.locate(file).resolve() for file in inputs)):
+    if path.resolve() in (
+        study.path,
+        *(storage.locate(file).resolve() for file in inputs if not is_web(file)),
+    ):
         raise DupelabError(f"{out} is the study or a part of its corpus. Choose another --out.")
-    if not overwrite or path.is_dir():
-        raise DupelabError(f"{out} exists, and may hold labels. Choose another --out, or pass --overwrite.")
+    ownership.require_free(path, "labels", overwrite)
     return path
 
 
-def write_rows(path: UPath, rows: Sequence[Row]) -> int:
-    with storage.create(path) as sink:
-        sink.write(file_content(rows, path.suffix.lower()))
+def write_rows(path: UPath, rows: Sequence[Row], overwrite: bool) -> int:
+    ownership.save(path, file_content(rows, path.suffix.lower()), "labels", overwrite)
     return len(rows)

@@ -32,9 +32,11 @@ from labels.settings import Setting
 _MOST_ALIASES = 200_000
 
 
-def scan_corpus(workshop: Workshop, files: list[InputFile], plan: Plan) -> tuple[Pool, pa.Table, pa.Table]:
+def scan_corpus(
+    workshop: Workshop, files: list[InputFile], plan: Plan, left_out: list[str]
+) -> tuple[Pool, pa.Table, pa.Table]:
     """The pool; the text and fields of each of its documents; and the ids of their identical copies."""
-    notes = check_input(files, plan.input)
+    notes = check_input(files, plan.input) + left_out
     prints = fingerprints(workshop, files)
     splits = split_fields(files, plan.input)
     corpus = ingest(workshop, files, plan.input, tuple(dict.fromkeys(plan.fields() + splits)))

@@ -12,7 +12,7 @@ from typing import Any
 
 import duckdb
 
-from dedupe_core.errors import DupelabError
+from dedupe_core.errors import DupelabError, OutsideError
 
 FORMAT_VERSION = 2
 """Format 1 has the same tables. Such a file is read as it is, and its first write marks it as format 2."""
@@ -117,7 +117,7 @@ class Store:
                 if not any(sign in str(error) for sign in ("Could not set lock", "another process")):
                     raise
                 if time.monotonic() > deadline:
-                    raise DupelabError(
+                    raise OutsideError(
                         f"Another program holds {self.path} open. Close it and try again."
                     ) from error
                 time.sleep(0.005)
@@ -134,7 +134,7 @@ class Store:
         except duckdb.Error as error:
             reason = str(error).splitlines()[0]
             if any(sign in reason for sign in ("No space", "too large", "quota", "Permission", "Read-only")):
-                raise DupelabError(f"Cannot write to {self.path}, which is as it was. {reason}") from error
+                raise OutsideError(f"Cannot write to {self.path}, which is as it was. {reason}") from error
             if isinstance(error, _DAMAGE) or "Corrupt" in reason:
                 raise DupelabError(f"{self.path} is damaged, or is not a dupelab study. {reason}") from error
             raise

@@ -10,7 +10,7 @@ import xxhash
 from rich.filesize import decimal
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from dedupe_core import storage
+from dedupe_core import ownership, storage
 from dedupe_core.config import parse
 from dedupe_core.errors import DupelabError
 from dedupe_core.formats import Preview, preview
@@ -130,8 +130,7 @@ def _store(uploads: Sequence[UploadedFile]) -> list[str]:
     folder = state.study().path.with_suffix(".uploads") / digest
     for name, upload in zip(names, uploads, strict=True):
         if not (folder / name).exists():
-            with storage.create(storage.locate(folder / name)) as sink:
-                sink.write(upload.getbuffer())
+            ownership.save(storage.locate(folder / name), upload.getvalue(), "corpus", overwrite=False)
     return [str(folder / name) for name in names]
 
 

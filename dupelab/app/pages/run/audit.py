@@ -7,7 +7,7 @@ from dedupe_core.workshop import Progress
 from dupelab.app.pages import cards, jobs, state, ui
 from dupelab.app.pages.run.removals import RISKIEST, listed
 from dupelab.card import CardPair
-from labels.decisions.audit import DEFAULT_SIZE, MAX_FULL_REVIEW, MAX_SIZE, NEXT_CONFIG, Audit, audit_result
+from labels.decisions.audit import DEFAULT_SIZE, MAX_FULL_REVIEW, MAX_SIZE, Audit, audit_result, next_config
 from labels.store.snapshot import Snapshot
 
 _JOB = "audit"
@@ -79,7 +79,5 @@ def _progress(now: Snapshot, audit: Audit, record: Record) -> None:
         figures.append(ui.share_figure("right", precision, now.floor))
     remark = "Was A rightly removed in favour of B?"
     if rejected := result.rejected:
-        remark = (
-            f"To spare the {rejected:,} rejected, approve again or run with {record.folder / NEXT_CONFIG}"
-        )
+        remark = f"To spare the {rejected:,} rejected, approve again or run with {next_config(record)}"
     ui.progress_line(figures, remark)
