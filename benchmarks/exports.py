@@ -102,7 +102,7 @@ def predictions(config: Config, corpus: Path, scratch: Path) -> tuple[list[set[P
             [str(corpus)], config.model_copy(update={"stage": stages}), scratch / "run", overwrite=True
         )
         found.append({(row["file"], row["row"]) for row in record.table().to_pylist()})
-    return found, record.summary["stages"][0]["removed"]
+    return found, record.summary.stages[0].removed
 
 
 def count_rows(path: Path) -> int:

@@ -195,7 +195,7 @@ def output_state(out: Path, mark: str = "run.json") -> dict[str, Any] | None:
         return None
     files = {path.relative_to(out).as_posix(): path for path in out.rglob("*") if path.is_file()}
     state: dict[str, Any] = {name: path.read_bytes() for name, path in files.items() if name[0] != "."}
-    return state | {"run.json": Record.open(out).summary | {"created": None, "folder": None}}
+    return state | {"run.json": Record.open(out).summary.model_dump(exclude={"created", "folder"})}
 
 
 def _in_process(arguments: list[str]) -> None:

@@ -34,17 +34,17 @@ class _Copy(NamedTuple):
     new_texts: Mapping[int, str]
 
 
-def recorded_files(record: Record, role: str = "inputs") -> list[InputFile]:
+def recorded_files(record: Record, references: bool = False) -> list[InputFile]:
     """The files that a record was made from, at their present sizes."""
     files = []
-    for entry in record.summary[role]:
-        path = storage.locate(entry["path"])
+    for entry in record.summary.references if references else record.summary.inputs:
+        path = storage.locate(entry.path)
         if not path.is_file() and storage.is_local(record.folder):  # it may have moved with the record
-            route = os.path.relpath(entry["path"], record.summary["folder"])
+            route = os.path.relpath(entry.path, record.summary.folder)
             path = storage.locate(os.path.normpath(Path(record.folder.path, route)))
         if not path.is_file():
-            raise DupelabError(f"{entry['path']} was part of this run's input, and is no longer there.")
-        files.append(InputFile(path, entry["name"], path.stat().st_size, entry["role"]))
+            raise DupelabError(f"{entry.path} was part of this run's input, and is no longer there.")
+        files.append(InputFile(path, entry.name, path.stat().st_size, entry.role))
     return files
 
 
@@ -62,11 +62,11 @@ def write_kept(
     removed = _rows_by_file(record, REMOVED, "removed", files)
     set_aside = _rows_by_file(record, SET_ASIDE_ROWS, "set_aside", files)
     new_texts = {}
-    if record.counts["cut"]:
+    if record.summary.counts.cut:
         new_texts = _new_texts(*(texts or _cut_again(workshop, record, files)), removed)
     jobs = [
-        _Copy(file, entry["rows"], removed.row(index), set_aside.row(index), new_texts.get(index, {}))
-        for index, (file, entry) in enumerate(zip(files, record.summary["inputs"], strict=True))
+        _Copy(file, entry.rows, removed.row(index), set_aside.row(index), new_texts.get(index, {}))
+        for index, (file, entry) in enumerate(zip(files, record.summary.inputs, strict=True))
     ]
     shares = batches(np.array([file.size + (1 << 16) for file in files], np.int64), _TASK_BYTES)
     options = record.config.input
@@ -134,7 +134,7 @@ def _read(
     """The index of each row's file, and then the columns, from one of the record's tables."""
     table = record.table(name, ["file", *columns])
     index = pc.index_in(table["file"], pa.array([file.name for file in files], table["file"].type))
-    sizes = pa.array([entry["rows"] for entry in record.summary["inputs"]], pa.int64()).take(index)
+    sizes = pa.array([entry.rows for entry in record.summary.inputs], pa.int64()).take(index)
     within = pc.and_(pc.greater_equal(table["row"], 0), pc.less(table["row"], sizes)).fill_null(False)
     if not pc.all(within, min_count=0).as_py() or len(table) != record.counts[count]:
         raise DupelabError(f"{record.folder / name} does not belong with the summary beside it.")

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from upath import UPath
 
 from dedupe_core import storage
-from dedupe_core.documents import Documents, field_column
+from dedupe_core.documents import IDENTITY, Documents, field_column
 from dedupe_core.formats import format_of
 from dedupe_core.formats.base import Extent, Input, InputFile
 from dedupe_core.formats.selection import common_schema
@@ -21,7 +21,7 @@ from dedupe_core.text.placeholders import are_placeholders
 from dedupe_core.text.tokens import count_characters
 from dedupe_core.threads import taking_turns
 from dedupe_core.vectors.columns import vector_column
-from dedupe_core.vectors.ready import with_marks
+from dedupe_core.vectors.ready import with_vectors
 from dedupe_core.workshop import Workshop
 
 PIECE_BYTES = 32 << 20
@@ -87,6 +87,11 @@ class Corpus:
 
     def __len__(self) -> int:
         return len(self.lengths)
+
+    @property
+    def identity_columns(self) -> list[str]:
+        """The column that tells apart rows of one text, if the input has precomputed embeddings."""
+        return [IDENTITY] * (vector_column(None) in self.vectors)
 
     def input_counts(self) -> InputCounts:
         lengths = self.lengths[: self.input_size]
@@ -222,8 +227,12 @@ def _spool(folder: UPath, extents: Sequence[Extent], options: Input, fields: tup
             lengths = text_lengths(batch["text"])
             if not options.match_placeholders:
                 lengths[are_placeholders(batch["text"])] = BLANK
+            names = digests(batch["text"])
+            if options.vectors:  # a row needs a vector then, and no text
+                lengths = np.where(batch[IDENTITY].is_valid(), np.maximum(lengths, 1), BLANK).astype(np.int32)
+                names = pc.coalesce(batch[IDENTITY], pa.array(names)).to_numpy()
             lengths[batch["problem"].is_valid().to_numpy(zero_copy_only=False)] = SET_ASIDE
-            columns = [extent_of_row, np.full(len(batch), piece, np.int32), lengths, digests(batch["text"])]
+            columns = [extent_of_row, np.full(len(batch), piece, np.int32), lengths, names]
             summaries.append(pa.record_batch(columns, schema=_SUMMARY))
             yield batch
             size += batch.nbytes
@@ -266,7 +275,7 @@ def _read_extent(extent: Extent, options: Input, fields: tuple[str, ...]) -> Ite
     column = field_column(options.vectors)
     for table in read(extent, options, tuple(dict.fromkeys([*fields, options.vectors]))):
         others = table if options.vectors in fields else table.drop_columns(column)
-        yield with_marks(others, table[column], extent.file, options.vectors)
+        yield with_vectors(others, table[column], extent.file, options.vectors)
 
 
 def _join(tables: list[pa.Table], origins: list[np.ndarray]) -> tuple[np.ndarray, pa.RecordBatch]:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dedupe_core.bits import mix
 from dedupe_core.ragged import Ragged, batches
 from dedupe_core.spilling import IN_MEMORY, Space
 from dedupe_core.text.additions import only_adds
@@ -26,6 +27,8 @@ CHUNK_BYTES = 1 << 20
 SOURCE = "source"
 DIALOGUE = "dialogue"
 """The column of a chat's text without its system turns. It is null where that is the whole text."""
+IDENTITY = "identity"
+"""The column of a row's digest where that is not its text's alone, but also its precomputed embedding's."""
 _PRIVATE_LETTER = "\ue000"
 
 
@@ -70,17 +73,15 @@ class Documents:
         if DIALOGUE not in self.table.column_names or self.table[DIALOGUE].null_count == len(self):
             return self
 
-        def without_system_turns() -> Documents:
-            texts = pc.coalesce(self.table[DIALOGUE], self.table["text"])
-            return Documents(pa.table({"text": texts}), self._lasting, self._space)
-
-        return self.view(DIALOGUE, without_system_turns)
+        return self.view(
+            DIALOGUE, lambda: self.with_texts(pc.coalesce(self.table[DIALOGUE], self.table["text"]))
+        )
 
     @cached_property
     def identifiers(self) -> "Documents":
         """The texts rewritten so that each word is an identifier: numbers go, and underscores are letters."""
         named = pc.replace_substring_regex(self.table["text"], r"\b[0-9]\w*", " ")
-        return Documents(pa.table({"text": pc.replace_substring(named, "_", _PRIVATE_LETTER)}))
+        return self.with_texts(pc.replace_substring(named, "_", _PRIVATE_LETTER))
 
     @cached_property
     def texts(self) -> Ragged:
@@ -88,7 +89,16 @@ class Documents:
 
     @cached_property
     def digests(self) -> np.ndarray:
-        return digest_rows(*self.texts)
+        return self.table[IDENTITY].to_numpy() if self.has_identities else digest_rows(*self.texts)
+
+    @property
+    def has_identities(self) -> bool:
+        return IDENTITY in self.table.column_names
+
+    def with_texts(self, texts: pa.Array | pa.ChunkedArray) -> "Documents":
+        """The same documents under other texts, and without their fields."""
+        identities = {IDENTITY: self.table[IDENTITY]} if self.has_identities else {}
+        return Documents(pa.table({"text": texts} | identities), self._lasting, self._space)
 
     def chunks(self) -> Iterator["Documents"]:
         """The same documents, a few at a time."""
@@ -123,7 +133,12 @@ class Documents:
 
     def shingles(self, shingling: Shingling) -> Ragged:
         """Each document's shingles in order, repeats included."""
-        return shingle(self.tokens(shingling), self.texts, shingling.size)
+        tokens = self.tokens(shingling)
+        shingles = shingle(tokens, self.texts, shingling.size)
+        if self.has_identities:  # images without captions are not alike for that
+            silent = tokens.sizes == 0
+            shingles.values[shingles.offsets[:-1][silent]] = mix(self.digests[silent])
+        return shingles
 
     def sequences(self, shingling: Shingling) -> Ragged:
         """Each document's tokens in order. A text without any is one token, which only its copies have."""

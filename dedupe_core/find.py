@@ -12,6 +12,7 @@ from dedupe_core.corpus import Corpus, ingest
 from dedupe_core.errors import DupelabError
 from dedupe_core.formats import check_input, format_of, require_cuttable
 from dedupe_core.formats.base import InputFile
+from dedupe_core.formats.listing import Listing
 from dedupe_core.formats.values import has_field
 from dedupe_core.identical import largest_groups
 from dedupe_core.matching.clusters import Removals
@@ -20,7 +21,9 @@ from dedupe_core.record import CUTS, FORMAT_VERSION, OVERLAPS, REMOVED, SET_ASID
 from dedupe_core.sources import source_losses
 from dedupe_core.splits import evaluation_rows, split_fields
 from dedupe_core.stages import Outcome, run_stages
+from dedupe_core.summary import Counts, FileSummary, SplitOverlap, Summary
 from dedupe_core.tables import Names, cut_tables, overlap_table, removal_tables, set_aside_table
+from dedupe_core.urls import redact
 from dedupe_core.workshop import Workshop
 
 _RECORDS_SEARCHED = 1000
@@ -28,15 +31,21 @@ _RECORDS_SEARCHED = 1000
 
 def find_removals(
     workshop: Workshop,
-    files: list[InputFile],
-    references: list[InputFile],
+    listing: Listing,
+    reference: Listing,
     fingerprints: list[str],
     config: Config,
     folder: UPath,
+    out: UPath,
 ) -> tuple[Record, Outcome]:
-    """Write the record's tables to `folder`. Saving its summary is left to the caller, as the last step."""
+    """Write the record's tables to `folder`, from where they will move to `out`.
+
+    Saving the summary is left to the caller, as the last step.
+    """
+    files, references = listing.files, reference.files
     _require_runnable(files, config)
-    notes = check_input(files, config.input)
+    notes = check_input(files, config.input) + listing.notes + reference.notes
+    notes += check_input(references, config.reference) if config.reference else []
     absent = _absent_fields(files, config)
     splits = split_fields(files, config.input) if config.keep.evaluation_stays else ()
     corpus = _read(workshop, files, references, config, absent, splits)
@@ -47,30 +56,40 @@ def find_removals(
     outcome = run_stages(workshop, corpus, config, evaluation, absent, keep_texts=may_cut)
     removed, matched, _ = Removals.join(outcome.removals)
     names = Names(workshop, "recording", corpus, removed, matched, outcome.survivors[removed])
-    described = _described(corpus, fingerprints)
-    summary = {
-        "format_version": FORMAT_VERSION,
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "counts": _counts(outcome),
-        "stages": outcome.counts,
-        "sources": source_losses(workshop, corpus, names.sources(removed)),
-        "identical_groups": [group.model_dump() for group in identical.groups],
-        "splits": _split_overlap(outcome, removed),
-        "notes": notes,
-        "config": config.tables(),
-        "inputs": described[: len(files)],
-        "references": described[len(files) :],
-        "versions": versions(),
-    }
+    described = _described(corpus, fingerprints, listing.redacted + reference.redacted)
+    summary = Summary(
+        format_version=FORMAT_VERSION,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        counts=_counts(outcome),
+        stages=outcome.counts,
+        sources=source_losses(workshop, corpus, names.sources(removed)),
+        identical_groups=identical.groups,
+        splits=_split_overlap(outcome, removed),
+        notes=notes,
+        config=stored_tables(config),
+        inputs=described[: len(files)],
+        references=described[len(files) :],
+        versions=versions(),
+        folder=str(out),
+        places=listing.places,
+    )
     record = Record(folder, summary, identical.openings)
     record.write_tables(REMOVED, removal_tables(outcome, config, names))
-    if record.counts["cuts"]:
+    if record.summary.counts.cuts:
         record.write_tables(CUTS, cut_tables(workshop, outcome, config))
     if any(stage.against == "reference" for stage in config.stage):
         record.write_table(OVERLAPS, overlap_table(workshop, outcome, config))
-    if record.counts["set_aside"]:
+    if record.summary.counts.set_aside:
         record.write_table(SET_ASIDE_ROWS, set_aside_table(workshop, corpus))
     return record, outcome
+
+
+def stored_tables(config: Config) -> dict[str, Any]:
+    """The configuration's tables, without the secrets that a reference's URL may hold."""
+    tables = config.tables()
+    if config.reference:
+        tables["reference"]["paths"] = [redact(place) for place in config.reference.paths]
+    return tables
 
 
 def _require_runnable(files: list[InputFile], config: Config) -> None:
@@ -120,48 +139,51 @@ def _read(
     return corpus.with_reference(ingest(workshop, references, config.reference, fields, "reading-reference"))
 
 
-def _described(corpus: Corpus, fingerprints: list[str]) -> list[dict[str, Any]]:
+def _described(corpus: Corpus, fingerprints: list[str], redacted: list[str]) -> list[FileSummary]:
     row_counts = np.diff(corpus.file_starts).tolist()
     return [
-        {
-            "path": str(file.path),
-            "name": file.name,
-            "bytes": file.size,
-            "rows": rows,
-            "role": file.role,
-            "fingerprint": fingerprint,
-        }
+        FileSummary(
+            path=str(file.path),
+            name=file.name,
+            bytes=file.size,
+            rows=rows,
+            role=file.role,
+            fingerprint=fingerprint,
+            redacted=str(file.path) in redacted,
+        )
         for file, rows, fingerprint in zip(corpus.files, row_counts, fingerprints, strict=True)
     ]
 
 
-def _split_overlap(outcome: Outcome, removed: np.ndarray) -> dict[str, int] | None:
+def _split_overlap(outcome: Outcome, removed: np.ndarray) -> SplitOverlap | None:
     if not outcome.evaluation.any():
         return None
     kept = outcome.survivors[removed]
     kept = kept[outcome.evaluation[kept]]
     leaked = np.isin(outcome.corpus.digests[outcome.evaluation], outcome.corpus.digests[kept])
-    return {"evaluation_rows": len(leaked), "overlapping": int(leaked.sum()), "removed_for_them": len(kept)}
+    return SplitOverlap(
+        evaluation_rows=len(leaked), overlapping=int(leaked.sum()), removed_for_them=len(kept)
+    )
 
 
-def _counts(outcome: Outcome) -> dict[str, int]:
+def _counts(outcome: Outcome) -> Counts:
     corpus = outcome.corpus
     characters, empty, set_aside = corpus.input_counts()
-    removed = sum(stage["removed"] for stage in outcome.counts)
+    removed = sum(stage.removed for stage in outcome.counts)
     lost = (corpus.lengths - outcome.left.lengths) * outcome.alive
-    return {
-        "input": corpus.input_size,
-        "kept": corpus.input_size - removed - set_aside,
-        "removed": removed,
-        "set_aside": set_aside,
-        "empty": empty,
-        "capped": sum(stage["capped"] for stage in outcome.counts),
-        "match_removed_later": sum(
+    return Counts(
+        input=corpus.input_size,
+        kept=corpus.input_size - removed - set_aside,
+        removed=removed,
+        set_aside=set_aside,
+        empty=empty,
+        capped=sum(stage.capped for stage in outcome.counts),
+        match_removed_later=sum(
             int((outcome.survivors[part.matched] != part.matched).sum()) for part in outcome.removals
         ),
-        "input_characters": characters,
-        "removed_characters": sum(int(corpus.lengths[part.removed].sum()) for part in outcome.removals),
-        "cuts": sum(len(part.starts) for part in outcome.cuts),
-        "cut": int(np.count_nonzero(lost)),
-        "cut_characters": int(lost.sum()),
-    }
+        input_characters=characters,
+        removed_characters=sum(int(corpus.lengths[part.removed].sum()) for part in outcome.removals),
+        cuts=sum(len(part.starts) for part in outcome.cuts),
+        cut=int(np.count_nonzero(lost)),
+        cut_characters=int(lost.sum()),
+    )

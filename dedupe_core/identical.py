@@ -6,23 +6,12 @@ import numpy as np
 
 from dedupe_core.corpus import BLANK, Corpus
 from dedupe_core.matching.buckets import same_key
-from dedupe_core.model import Table
+from dedupe_core.summary import IdenticalGroup
 from dedupe_core.text.digests import to_hex
 from dedupe_core.workshop import Workshop
 
 MAX_GROUPS = 5
 _OPENING_CHARACTERS = 60
-
-
-class IdenticalGroup(Table):
-    digest: str
-    copies: int
-    """How many documents have this text."""
-    characters: int
-    id: str
-    """The first of those documents, which stands at `row` of `file`."""
-    file: str
-    row: int
 
 
 class LargestGroups(NamedTuple):

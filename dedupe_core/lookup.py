@@ -19,39 +19,39 @@ from dedupe_core.record import Record
 from dedupe_core.workshop import Progress, Resources, no_progress, open_workshop
 
 
-def reachable_files(record: Record, role: str = "inputs") -> list[InputFile]:
+def reachable_files(record: Record, references: bool = False) -> list[InputFile]:
     """The files that a record was made from, or else the reason why one of them cannot be read."""
-    for entry in record.summary[role]:
-        if storage.is_local(path := storage.locate(entry["path"])):
+    for entry in record.summary.references if references else record.summary.inputs:
+        if storage.is_local(path := storage.locate(entry.path)):
             continue
         try:
             with remote.reaching(path):
                 size = path.fs.size(path.path)  # unlike `is_file`, it does not hide a refusal
         except DupelabError:
-            if not entry.get("redacted"):
+            if not entry.redacted:
                 raise
             size = None
-        if entry.get("redacted") and size != entry["bytes"]:
+        if entry.redacted and size != entry.bytes:
             raise DupelabError(
                 f"{path} cannot be read without its query string or password, which a record never stores. "
                 "Give the whole URL to `dupelab run`, which finds and applies at once, or download the file "
                 "and run on the copy."
             )
-    return recorded_files(record, role)
+    return recorded_files(record, references)
 
 
 def added_files(record: Record, files: list[InputFile]) -> tuple[str, ...]:
     """What the folders and globs that were given to `find` hold now, besides its `files` and references."""
     known = {identity(file.path) for file in files}
     with suppress(DupelabError):  # applying needs no reference
-        known |= {identity(file.path) for file in recorded_files(record, "references")}
+        known |= {identity(file.path) for file in recorded_files(record, references=True)}
     # The input may have moved, together with the record.
-    moved = str(files[0].path) != record.summary["inputs"][0]["path"]
+    moved = str(files[0].path) != record.summary.inputs[0].path
     added: list[str] = []
-    for place in record.summary.get("places", ()):
+    for place in record.summary.places:
         if moved and storage.is_local(storage.locate(place)):
-            route = os.path.relpath(place, record.summary["folder"])
-            place = os.path.normpath(record.folder / route)
+            route = os.path.relpath(place, record.summary.folder)
+            place = os.path.normpath(str(record.folder / route))
         try:
             listed = list_files([place], exclude=record.folder)
         except DupelabError as error:  # a new file may be one that cannot be read
@@ -62,29 +62,34 @@ def added_files(record: Record, files: list[InputFile]) -> tuple[str, ...]:
 
 
 def look_up(record: Record, places: pa.Table, progress: Progress = no_progress) -> pa.Table:
-    """The `id`, `source` and `text` for each of the `places`: a `file`, a `row` and if it is a `reference`.
+    """The `id`, `source`, `text` and `digest` of the document at each of the `places`.
 
-    Only the files named are read, and they must be as the run found them.
+    A place is a `file`, a `row` and whether the file is a `reference`. Only the files named are read, and
+    they must be as the run found them.
     """
     tables, positions = [], []
     with (
         TemporaryDirectory() as folder,
         open_workshop(storage.locate(folder), Resources(), progress) as workshop,
     ):
-        for role, options in (("inputs", record.config.input), ("references", record.config.reference)):
+        for role, options, entries in (
+            ("inputs", record.config.input, record.summary.inputs),
+            ("references", record.config.reference, record.summary.references),
+        ):
             own = np.flatnonzero(places["reference"].to_numpy() == (role == "references"))
             if options is None or not len(own):
                 continue
             names = places["file"].take(own)
             wanted = set(names.to_pylist())
-            files = [file for file in reachable_files(record, role) if file.name in wanted]
-            found = [entry["fingerprint"] for entry in record.summary[role] if entry["name"] in wanted]
+            files = [file for file in reachable_files(record, role == "references") if file.name in wanted]
+            found = [entry.fingerprint for entry in entries if entry.name in wanted]
             require_unchanged(
                 files, found, fingerprints(workshop, files, f"checking-{role}"), "`find` read it"
             )
             corpus = ingest(workshop, files, options, (), f"reading-{role}")
             index = pc.index_in(names, pa.array([file.name for file in files], names.type)).to_numpy()
             documents = corpus.file_starts[index] + places["row"].take(own).to_numpy()
-            tables.append(corpus.fetch(workshop, f"fetching-{role}", documents, ["id", "source", "text"]))
+            found_texts = corpus.fetch(workshop, f"fetching-{role}", documents, ["id", "source", "text"])
+            tables.append(found_texts.append_column("digest", pa.array(corpus.digests[documents])))
             positions.append(own)
     return pa.concat_tables(tables).take(np.argsort(np.concatenate(positions)))

@@ -1,7 +1,11 @@
 """What earlier releases stored, rewritten as explicit keys of today's format that mean the same."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
+
+V1_VECTOR_MARK = re.compile(" ?[\u2800-\u28ff]{8}\\Z")
+"""What a study of format 1 put after each text to stand for its precomputed embedding."""
 
 _CHAT_BOOKKEEPING = ["id", "type", "weight", "timestamp", "created_at", "tool_call_id"]
 
@@ -19,9 +23,9 @@ def config_from_v1(tables: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def input_from_v1(table: Any) -> Any:
-    """Format 1 compared every turn of a chat, and took placeholders for texts."""
+    """Format 1 compared every turn of a chat, took placeholders for texts, and wanted a header."""
     chats = {"roles": ["all"], "ignore_in_turns": _CHAT_BOOKKEEPING, "ignore_in_parts": _CHAT_BOOKKEEPING}
-    return _with_defaults(table, match_placeholders=True, **chats)
+    return _with_defaults(table, match_placeholders=True, header=True, **chats)
 
 
 def keep_from_v1(table: Any) -> Any:

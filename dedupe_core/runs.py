@@ -9,7 +9,7 @@ from dedupe_core import ownership, storage
 from dedupe_core.apply import write_kept
 from dedupe_core.config import Config
 from dedupe_core.errors import DupelabError
-from dedupe_core.find import find_removals
+from dedupe_core.find import find_removals, stored_tables
 from dedupe_core.fingerprints import fingerprints, require_unchanged, stamps
 from dedupe_core.formats.base import InputFile
 from dedupe_core.formats.listing import Listing, list_input
@@ -26,7 +26,6 @@ from dedupe_core.record import (
     Record,
     versions,
 )
-from dedupe_core.urls import redact
 from dedupe_core.workshop import Progress, Resources, no_progress, open_workshop
 
 _APPLIED = (SET_ASIDE, KEPT)
@@ -47,34 +46,25 @@ def find(
     folder, resources = storage.locate(out), resources or Resources()
     reference = list_input(config.reference.paths, folder) if config.reference else Listing()
     listing = list_input(inputs, folder, reference.files)
-    files, references = listing.files, reference.files
-    every = files + references
+    files, every = listing.files, listing.files + reference.files
     before = stamps(every)
-    tables = config.tables()
-    if config.reference:
-        tables["reference"]["paths"] = [redact(place) for place in config.reference.paths]
     earlier = ownership.Replacement(folder, _RESULTS, "run")
     with (
         drafting(
             folder,
-            work_identity(every, before, resources, tables, and_apply),
+            work_identity(every, before, resources, stored_tables(config), and_apply),
             lambda: _require_room(earlier, every, overwrite),
         ) as draft,
         open_workshop(draft.folder, resources, progress) as workshop,
     ):
         prints = fingerprints(workshop, every)
-        record, outcome = find_removals(workshop, files, references, prints, config, draft.results)
+        record, outcome = find_removals(workshop, listing, reference, prints, config, draft.results, folder)
         if and_apply:
-            if not record.counts["cut"]:
+            if not record.summary.counts.cut:
                 workshop.discard("reading", "*.arrow")  # the kept files take their place on disk
             write_kept(workshop, record, files, draft.results, (outcome.corpus, outcome.left))
         require_unchanged(every, before, stamps(every), "this run began")
-        record.summary.update(config=tables, folder=str(folder), places=listing.places)
-        record.summary["notes"] += listing.notes + reference.notes
-        for entry in record.summary["inputs"] + record.summary["references"]:
-            if entry["path"] in listing.redacted + reference.redacted:
-                entry["redacted"] = True
-        storage.write_bytes(draft.results / SUMMARY, record.to_json())
+        storage.write_bytes(draft.results / SUMMARY, record.summary.to_json())
         draft.publish(workshop, earlier)
     return replace(record, folder=folder)
 
@@ -90,14 +80,14 @@ def apply(
     record, resources = Record.open(out), resources or Resources()
     files = reachable_files(record)
     before = stamps(files)
-    identity = work_identity(files, before, resources, record.summary | {"audit": None})
+    identity = work_identity(files, before, resources, record.summary.model_dump(exclude={"audit"}))
     expected = [f"{name}/{file.name}" for name in _APPLIED for file in files]
     earlier = ownership.Replacement(record.folder, _APPLIED, "run", expected)
     with (
         drafting(record.folder, identity, lambda: _require_unapplied(record, earlier, overwrite)) as draft,
         open_workshop(draft.folder, resources, progress) as workshop,
     ):
-        found = [entry["fingerprint"] for entry in record.summary["inputs"]]
+        found = [entry.fingerprint for entry in record.summary.inputs]
         require_unchanged(files, found, fingerprints(workshop, files), "`find` read it")
         write_kept(workshop, record, files, draft.results)
         require_unchanged(files, before, stamps(files), "`apply` began")

@@ -1,12 +1,12 @@
 """Counting documents by their source. Those without one count under the empty name."""
 
 from collections import Counter
-from typing import Any
 
 import pyarrow as pa
 from upath import UPath
 
 from dedupe_core.corpus import Corpus, Piece
+from dedupe_core.summary import SourceCounts
 from dedupe_core.workshop import Workshop
 
 MOST_SOURCES = 1000
@@ -21,11 +21,11 @@ def source_sizes(workshop: Workshop, corpus: Corpus) -> Counter[str]:
     return sizes
 
 
-def source_losses(workshop: Workshop, corpus: Corpus, removed_sources: pa.Array) -> list[dict[str, Any]]:
+def source_losses(workshop: Workshop, corpus: Corpus, removed_sources: pa.Array) -> list[SourceCounts]:
     largest = sorted(source_sizes(workshop, corpus).items(), key=lambda item: (-item[1], item[0]))
     losses = _tally(_value_counts(removed_sources))
     return [
-        {"source": source, "input": size, "removed": losses.get(source, 0)}
+        SourceCounts(source=source, input=size, removed=losses.get(source, 0))
         for source, size in largest[:MOST_SOURCES]
     ]
 

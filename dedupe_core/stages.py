@@ -18,6 +18,7 @@ from dedupe_core.methods.base import Matcher, Stage
 from dedupe_core.methods.cutter import Cutter
 from dedupe_core.methods.minhash import MinHash
 from dedupe_core.splits import evaluation_first
+from dedupe_core.summary import StageSummary
 from dedupe_core.workshop import Workshop
 
 
@@ -39,7 +40,7 @@ class Outcome:
     """In characters of the input's texts."""
     overlaps: list[Removals] = field(default_factory=list)
     """Every match with a reference item, from the stages that look at nothing else."""
-    counts: list[dict[str, Any]] = field(default_factory=list)
+    counts: list[StageSummary] = field(default_factory=list)
 
     def permitted(self, found: Removals, keep: Keep) -> Removals:
         found = found.select(~self.evaluation[found.removed])
@@ -92,7 +93,7 @@ def run_stages(
             last_reader = number == len(config.stage) and not keep_texts
             found = _match(bench, outcome, ready, config.keep, last_reader)
             counts |= learnt
-        outcome.counts.append(counts | _count(outcome, stage, found))
+        outcome.counts.append(StageSummary.model_validate(counts | _count(outcome, stage, found)))
         _take_in(outcome, found)
         if len(found.cuts.starts) and config.keep.rule == "longest":
             outcome.priority = _priority(bench, outcome.left, config.keep, evaluation)

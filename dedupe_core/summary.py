@@ -9,8 +9,8 @@ from pydantic_core import to_json
 from dedupe_core.formats.base import Role
 
 
-class _Part(BaseModel, frozen=True, defer_build=True):
-    """A key that was never set is not stored, so an earlier release's summary is saved as it was."""
+class _Part(BaseModel, frozen=True, extra="allow", defer_build=True):
+    """Unknown keys are kept and unset ones are not stored, so a summary is saved as it was read."""
 
 
 class Counts(_Part):

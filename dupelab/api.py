@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 Place = str | os.PathLike[str]
 Places = Place | Sequence[Place]
 Configuration = Config | Mapping[str, Any] | Place
+_DEFINE_THE_TEXT = ("text", "vectors", "roles", "ignore_in_turns", "ignore_in_parts", "match_placeholders")
+"""The keys of `[input]` that a reference corpus without a table of its own shares."""
 
 
 class Reading(TypedDict, total=False):
@@ -86,7 +88,7 @@ def make_config(config: Configuration | None, options: RunOptions) -> Config:
     if reference := options.get("reference"):
         # A URL keeps its query string, which the run needs and does not store.
         paths = [place if "://" in place else str(storage.locate(place)) for place in listed(reference)]
-        inherited = {key: value for key, value in tables["input"].items() if key in ("text", "vectors")}
+        inherited = {key: value for key, value in tables["input"].items() if key in _DEFINE_THE_TEXT}
         tables["reference"] = tables.get("reference", inherited) | {"paths": paths}
     return parse(Config, tables, "configuration")
 

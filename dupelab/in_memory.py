@@ -12,6 +12,7 @@ import pyarrow as pa
 from dedupe_core import runs, storage
 from dedupe_core.config import Config
 from dedupe_core.errors import DupelabError
+from dedupe_core.formats.values import alternatives
 from dedupe_core.methods.base import Matcher
 from dedupe_core.record import KEPT
 from dedupe_core.splits import SPLIT_FIELD
@@ -63,9 +64,10 @@ def _columns_read(config: Config, present: list[str]) -> list[str]:
     wanted = [*options.text_fields, options.id or "id", options.source or "source", *config.fields()]
     wanted.append(SPLIT_FIELD)
     wanted += [options.vectors] if options.vectors else []
+    wanted = [name for field in wanted for name in alternatives(field)]
     found = [name for name in present if any(f"{field}.".startswith(f"{name}.") for field in wanted)]
     for field in () if options.vectors else options.text_fields:
-        if not any(f"{field}.".startswith(f"{name}.") for name in found):
+        if not any(f"{own}.".startswith(f"{name}.") for own in alternatives(field) for name in found):
             raise DupelabError(f"The data has no column {field!r}. Name one with text=...; it has {present}.")
     return found
 

@@ -8,8 +8,8 @@ import pandas as pd
 from pydantic import Field
 
 from dedupe_core.errors import DupelabError
-from dedupe_core.identical import IdenticalGroup
 from dedupe_core.model import Table
+from dedupe_core.summary import IdenticalGroup
 from dedupe_core.text.digests import to_hex
 from labels.plan import Plan
 from labels.settings import Setting

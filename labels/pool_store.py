@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dedupe_core.documents import DIALOGUE, field_column
+from dedupe_core.documents import DIALOGUE, IDENTITY, field_column
 from dedupe_core.errors import DupelabError
 from labels.plan import Plan
 from labels.pool import CorpusFacts, Judged, Pool
@@ -81,6 +81,8 @@ def read_documents(connection: Connection, pool: Pool, rows: Iterable[int] | Non
     fields = "".join(f", field_{number}" for number in range(len(names)))
     if pool.plan.symbols:  # a scan of format 1 has no such column
         names, fields = [*names, DIALOGUE], f"{fields}, field_dialogue"
+    if pool.plan.input.vectors:
+        names, fields = [*names, IDENTITY], f"{fields}, digest"
     digests = pool.documents["digest"]
     connection.register("wanted", pa.table({"digest": digests if rows is None else digests.iloc[list(rows)]}))
     connection.execute("SET arrow_large_buffer_size = true")

@@ -28,6 +28,4 @@ def rank_sources(counts: Iterable[tuple[str, float, float]], weight: float = 1) 
 
 def run_source_rates(record: Record) -> list[SourceRate]:
     """Return what each source lost in a run, identical copies included, the hardest hit first."""
-    return rank_sources(
-        (each["source"], each["input"], each["removed"]) for each in record.summary["sources"]
-    )
+    return rank_sources((each.source, each.input, each.removed) for each in record.summary.sources)

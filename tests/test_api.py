@@ -86,7 +86,7 @@ def test_a_study_in_a_notebook(tmp_path):
         assert chart.to_dict()["layer"]
 
     record = dupelab.run(corpus, study.approve(name, yes=True), out=tmp_path / "out")
-    assert record.summary["stages"][1]["removed"] == study.compare()[name].removals.estimate
+    assert record.summary.stages[1].removed == study.compare()[name].removals.estimate
     assert study.audit(tmp_path / "out", 10).queued == 10
     assert len(study.labels()) == 40
 

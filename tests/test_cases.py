@@ -171,7 +171,7 @@ def ranked(tmp_path, qualities, rule="highest"):
 def test_a_quality_field_keeps_the_clean_article(tmp_path, qualities, rule):
     record = ranked(tmp_path, qualities, rule)
     assert set(removals(record).values()) == {"0"} and record.counts["kept"] == 1
-    assert record.summary["config"]["keep"].items() >= {"rule": rule, "field": "quality"}.items()
+    assert record.summary.config["keep"].items() >= {"rule": rule, "field": "quality"}.items()
 
 
 @pytest.mark.parametrize("qualities", [[10, 9, "n/a"], ["10,5", "9,5"], ["01/02/2024", "31/12/2023"]])

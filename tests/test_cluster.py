@@ -114,7 +114,7 @@ def local(corpus, tmp_path_factory):
 
 
 def assert_same(record, local):
-    assert all(stage["removed"] for stage in local.summary["stages"])
+    assert all(stage.removed for stage in local.summary.stages)
     assert record.table().equals(local.table())
     for shard in range(3):
         name = f"kept/{shard}.jsonl"

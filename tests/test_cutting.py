@@ -179,7 +179,7 @@ def test_reviewers_verdicts_spare_texts(tmp_path):
     named = [to_hex(digest) for digest in digests(pa.array(texts, pa.large_string())).tolist()]
     record = run_on(tmp_path, texts, configure(LINE, keep={"apart": [named[:2]], "protect": [named[2]]}))
     assert list(kept_texts(record).values()) == [*texts[:3], "five"]
-    assert record.summary["stages"][0]["spared"] == 2
+    assert record.summary.stages[0].spared == 2
 
 
 def test_other_rows_and_columns_are_untouched(tmp_path):

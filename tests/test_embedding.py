@@ -79,7 +79,7 @@ def test_cells_find_the_pairs_right_at_the_threshold(tmp_path, monkeypatch, thre
         originals += rng.standard_normal((topics, 64))[rng.integers(topics, size=4000)]
     vectors = np.concatenate([originals, turned(rng, originals[:2000], threshold + 1e-5)]).astype(np.float32)
     record = run_vectors(tmp_path, vectors, stage(threshold))
-    found, counts = removals(record), record.summary["stages"][0]
+    found, counts = removals(record), record.summary.stages[0].model_dump(exclude_unset=True)
     assert counts["probes"] <= counts["cells"] / 4
     assert sum(found.get(str(4000 + row)) == str(row) for row in range(2000)) >= 0.98 * 2000
     assert removals(run_vectors(tmp_path, vectors, stage(threshold), resources=SMALL_TASKS)) == found
@@ -138,7 +138,7 @@ def test_overlap_reports_every_contaminated_item(tmp_path, monkeypatch, most_ite
     assert removals(record) == {
         str(row): str(scores[row].argmax()) for row in np.flatnonzero(close.any(axis=1))
     }
-    assert record.summary["stages"][0]["overlap"]["contaminated"] == close.any(axis=0).sum() > 0
+    assert record.summary.stages[0].overlap.contaminated == close.any(axis=0).sum() > 0
     assert len(record.table("overlaps.parquet")) == close.sum()
 
 

@@ -84,14 +84,14 @@ def test_a_paraphrase_goes_whatever_the_threads_and_the_company(encoder, tmp_pat
     score = first.table()["score"]
     second = run_on(tmp_path, [*TEXTS[:2], TEXTS[3] * 30], configure(NEAR), resources=Resources(threads=4))
     assert second.table()["score"] == score
-    assert second.summary["stages"][0]["model"] == DEFAULT_MODEL
+    assert second.summary.stages[0].model == DEFAULT_MODEL
 
 
 @pytest.mark.parametrize("others", [TEXTS[2:], []])
 def test_texts_that_the_model_cannot_read_are_kept_and_counted(encoder, tmp_path, others):
     record = run_on(tmp_path, [*UNREADABLE, "", *others], configure(NEAR))
     assert removals(record) == {}
-    assert record.summary["stages"][0]["without_vector"] == len(UNREADABLE)
+    assert record.summary.stages[0].without_vector == len(UNREADABLE)
 
 
 def test_a_run_embeds_each_text_once(embedded, tmp_path):
@@ -112,7 +112,7 @@ def test_a_reworded_test_item_is_found(encoder, tmp_path):
     )
     record = dupelab.run(corpus, preset="embedding-overlap", reference=items, out=tmp_path / "out")
     assert removals(record) == {"0": "0"}
-    assert record.summary["stages"][0]["overlap"]["share"] == 1
+    assert record.summary.stages[0].overlap.share == 1
 
 
 @pytest.mark.parametrize("keys", [{"model": DEFAULT_MODEL}, {"add": ["semdedup"]}])

@@ -158,7 +158,7 @@ def test_a_tools_settings_are_scored_as_it_runs_them_over_seeds(study, tmp_path)
     name = "minhash-w3-unverified-9x13-connected"
     stage = scored.comparison[name].setting.stage.model_dump()
     configs = [configure({"method": "exact"}, stage | {"seed": seed}, keep=CONNECTED) for seed in range(1, 6)]
-    counts = [run_on(tmp_path, families(1, 150), each).summary["stages"][1]["removed"] for each in configs]
+    counts = [run_on(tmp_path, families(1, 150), each).summary.stages[1].removed for each in configs]
     assert min(counts) < max(counts)
     assert scored.spreads[name].removals == (min(counts), max(counts))
     assert scored.comparison[name].removals == (pytest.approx(sum(counts) / 5), min(counts), max(counts))

@@ -82,7 +82,7 @@ def test_the_datasketch_script_keeps_what_dupelab_keeps(tmp_path, stage, keep):
     config = configure(EXACT | {"scope": stage.get("scope")}, SURE | stage, keep=keep)
     record = run_on(tmp_path, rows, config)
     assert run_script(tmp_path, config, "corpus.jsonl").returncode == 0
-    assert record.summary["stages"][1]["removed"] > 15
+    assert record.summary.stages[1].removed > 15
     kept = "kept/corpus.jsonl"
     assert (tmp_path / "exported" / kept).read_bytes() == (tmp_path / "out" / kept).read_bytes()
 

@@ -259,7 +259,7 @@ def test_input_that_changes_during_a_run_is_refused(tmp_path, corpus):
     ],
 )
 def test_a_tampered_summary_is_refused(tmp_path, corpus, tamper, cause):
-    summary = find(corpus, CUTTING, tmp_path / "out").summary
+    summary = find(corpus, CUTTING, tmp_path / "out").summary.model_dump()
     summary["inputs"].reverse()
     tamper(summary, outside := tmp_path / "outside.jsonl")
     put(tmp_path / "out" / "run.json", json.dumps(summary))

@@ -38,7 +38,7 @@ def test_the_study_opens_whole_and_takes_more_labels(folder, tmp_path):
     (approval,), (audit,) = study.approvals.history(), study.audits.newest()
     assert approval.config.stage == Config.load(folder / "dedupe.toml").stage[:2]
     assert "corpus" not in approval.outdated
-    assert audit_result(audit, labels).right == Record.open(RUN).summary["audit"]["right"] > 0
+    assert audit_result(audit, labels).right == Record.open(RUN).summary.audit.right > 0
     assert expected["setting"] in report_html(study)
     assert (
         study.files.import_labels([row | {"label": "no"} for row in study.files.pair_rows(3)], "later").added
@@ -54,7 +54,7 @@ def test_the_record_still_applies(folder):
 
 def test_the_configuration_still_removes_the_same_documents(folder, tmp_path):
     config, then = Config.load(folder / "dedupe.toml"), Record.open(folder / "run")
-    assert config.keep.apart and all(stage["removed"] or stage["cut"] for stage in then.summary["stages"])
+    assert config.keep.apart and all(stage.removed or stage.cut for stage in then.summary.stages)
     now = find([str(folder / "corpus.jsonl")], config, tmp_path / "out")
     for name in (REMOVED, CUTS):
         assert now.table(name, then.table(name).column_names).to_pylist() == then.table(name).to_pylist()

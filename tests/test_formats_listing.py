@@ -134,7 +134,7 @@ def test_an_evaluation_file_in_the_input_folder_is_the_reference_only(spelling):
     record = find(["d"], config, "out", and_apply=True)
     assert (record.counts["input"], record.counts["removed"]) == (2, 1)
     assert [path.name for path in UPath("out/kept").iterdir()] == ["train.jsonl"]
-    assert "Left out of the input, as part of the reference: test.jsonl." in record.summary["notes"]
+    assert "Left out of the input, as part of the reference: test.jsonl." in record.summary.notes
     assert apply("out", overwrite=True).left_out == ()
     with pytest.raises(DupelabError, match="part of the reference too"):
         find(["d/test.jsonl"], config, "other")
@@ -164,7 +164,7 @@ def test_what_only_resembles_dupelabs_files_is_read():
 def test_what_is_passed_over_is_named():
     make("d/a.jsonl", "d/.more/b.jsonl", "d/.DS_Store", "d/.git/HEAD", "d/corpus.duckdb")
     os.mkfifo("d/pipe.jsonl")
-    assert sorted(find(["d"], configure(), "out").summary["notes"])[:3] == [
+    assert sorted(find(["d"], configure(), "out").summary.notes)[:3] == [
         "Left out of the input, as a study or one of its files: corpus.duckdb.",
         "Left out of the input, as hidden: .more.",
         "Left out of the input, as no regular file: pipe.jsonl.",

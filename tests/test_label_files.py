@@ -306,4 +306,4 @@ def test_an_audit_comes_first_and_its_labels_reach_the_record(tmp_path):
     assert [row["pair"] for row in rows[:3]] == [removal.key for removal in audit.removals]
     assert len({row["pair"] for row in rows}) == 8
     study.files.import_labels([row | {"label": "yes"} for row in rows[:3]], "ada")
-    assert Record.open(record.folder).summary["audit"]["right"] == 3
+    assert Record.open(record.folder).summary.audit.right == 3

@@ -174,10 +174,9 @@ def test_a_large_cluster_is_shared_among_tasks_with_the_same_result(tmp_path, st
     }
     shared = run_on(tmp_path / "shared", texts, config, **options)
     assert (
-        tasks[f"Stage 1, {stage['method']}: comparing"] > 20
-        and whole.summary["stages"][0]["largest_cluster"] > 400
+        tasks[f"Stage 1, {stage['method']}: comparing"] > 20 and whole.summary.stages[0].largest_cluster > 400
     )
-    assert shared.table().equals(whole.table()) and shared.summary["stages"] == whole.summary["stages"]
+    assert shared.table().equals(whole.table()) and shared.summary.stages == whole.summary.stages
 
 
 def test_an_empty_reference_corpus_takes_no_copies(tmp_path):

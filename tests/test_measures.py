@@ -237,7 +237,7 @@ def test_a_missing_field_is_an_error_unless_optional(tmp_path):
     with pytest.raises(DupelabError, match="no field `url`"):
         run_on(tmp_path, ["a", "a"], configure(by_url))
     record = run_on(tmp_path, ["a", "a"], configure(by_url | {"optional": True}))
-    assert (record.counts["removed"], record.summary["stages"][0]["skipped"]) == (
+    assert (record.counts["removed"], record.summary.stages[0].skipped) == (
         0,
         "the input has no field `url`",
     )

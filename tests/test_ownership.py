@@ -1,6 +1,7 @@
 """dupelab deletes or replaces only what it wrote, unchanged."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,11 +11,25 @@ from dedupe_core.config import Config
 from dedupe_core.errors import DupelabError
 from dedupe_core.record import Record
 from dedupe_core.runs import apply, find
+from dedupe_core.summary import AuditSummary
 from dupelab.saving import replaces_config, save_text
 from tests.corpora import configure, families, write_jsonl
 from tests.formats import put
 
 CONFIG = configure({"method": "exact"}, input={"skip_bad": True})
+
+AUDIT = AuditSummary(
+    population=1,
+    queued=1,
+    right=1,
+    wrong=0,
+    unsure=0,
+    wrong_copy=0,
+    model_labelled=0,
+    precision=None,
+    sample="random",
+    drawn_at="",
+)
 
 
 @pytest.fixture(autouse=True)
@@ -84,29 +99,30 @@ def test_a_folder_is_recognised_after_a_copy_an_audit_and_a_glance():
     run()
     shutil.copytree("out", "copy", copy_function=shutil.copyfile)
     record = Record.open("copy")
-    record.summary["audit"] = {"right": 1}
-    record.save()
+    record.save_audit(AUDIT)
     put(Path("copy/kept/.DS_Store"), "icons")
     Path("copy/kept/broken.jsonl").unlink()
     apply("copy", overwrite=True)
-    assert Record.open("copy").summary["audit"] == {"right": 1}
+    assert Record.open("copy").summary.audit == AUDIT
     run("copy")
-    assert "audit" not in Record.open("copy").summary
+    assert Record.open("copy").summary.audit is None
 
 
 def test_an_audit_does_not_make_an_edited_summary_dupelabs():
     run()
     path = Path("out/run.json")
     path.write_text(path.read_text().replace("{", '{"remark": "mine",', 1))
-    Record.open("out").save()
-    assert Record.open("out").summary["remark"] == "mine"
+    Record.open("out").save_audit(AUDIT)
+    assert Record.open("out").summary.remark == "mine"
     assert_refused(run, "'run.json' was changed")
 
 
 def test_a_summary_is_not_saved_over_that_of_a_later_run():
     record = run()
-    record.summary["created"] = "2020-01-01T00:00:00+00:00"
-    assert_refused(record.save, "Another run")
+    record = replace(
+        record, summary=record.summary.model_copy(update={"created": "2020-01-01T00:00:00+00:00"})
+    )
+    assert_refused(lambda: record.save_audit(AUDIT), "Another run")
 
 
 @pytest.mark.parametrize("manifest", [None, "", '{"run": 3}'])

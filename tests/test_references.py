@@ -57,7 +57,7 @@ def test_every_match_with_an_item_is_reported(tmp_path_factory, seed, action):
     assert overlaps(record) == pytest.approx(similar)
     best = {str(a): f"item-{b}" for a, b in sorted(similar, key=lambda pair: (similar[pair], -pair[1]))}
     assert removals(record) == (best if action == "remove" else {})
-    report = record.summary["stages"][0]["overlap"]
+    report = record.summary.stages[0].overlap.model_dump()
     assert report["share"] == len({b for _, b in similar}) / len(items)
     assert report["documents"] == len(best)
 
@@ -144,7 +144,7 @@ def test_overlap_equals_brute_force(
     assert overlaps(record) == pytest.approx(shared)
     assert kept_texts(record) == kept
     assert all(item.startswith("item-") for item in removals(record).values())
-    report = record.summary["stages"][0]["overlap"]
+    report = record.summary.stages[0].overlap.model_dump()
     assert report["contaminated"] == len({b for _, b in shared})
     assert report["too_short"] == sum(bool(item.strip()) and not grams(item, size) for item in items)
 

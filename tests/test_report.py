@@ -69,7 +69,7 @@ def audited(tmp_path_factory):
 def test_identical_copies_within_a_scope_are_not_audited(tmp_path):
     config = configure({"method": "exact", "scope": "source"}, {"method": "minhash", "shingle_size": 2})
     copies = [row | {"id": f"copy {number}"} for number, row in enumerate(ROWS[:30])]
-    identical, near = run_on(tmp_path, ROWS + copies, config).summary["stages"]
+    identical, near = map(dict, run_on(tmp_path, ROWS + copies, config).summary.stages)
     assert identical["removed"] >= 30
     audit = Study(tmp_path / "study.duckdb").audits.start(tmp_path / "out")
     assert audit.population == near["removed"]

@@ -55,7 +55,9 @@ def make_bundles(
     """`star_priority` is the keep order, given only if all of a component go for its first."""
     candidates, buckets, bundle_of = _share_out(workshop, corpus, found, stage, star_priority)
     count = int(bundle_of.max(initial=-1)) + 1
-    sizes, sources = _gather_all(workshop, corpus, candidates, bundle_of, stage.columns(), last_reader)
+    sizes, sources = _gather_all(
+        workshop, corpus, candidates, bundle_of, stage.columns() + corpus.identity_columns, last_reader
+    )
     members = group(np.arange(len(candidates)), bundle_of, count)
     place_in_bundle = np.empty(len(candidates), np.int64)
     place_in_bundle[members.values] = members.place_in_row

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from pydantic import Field
 
 from dedupe_core.corpus import Corpus
-from dedupe_core.documents import SOURCE, Documents
+from dedupe_core.documents import IDENTITY, SOURCE, Documents
 from dedupe_core.jit import kernel
 from dedupe_core.methods.base import Bands, Judge, Matcher, Qualifier
 from dedupe_core.ragged import Ragged
@@ -82,6 +82,10 @@ class Exact(Matcher):
     def _values(self, documents: Documents) -> tuple[Ragged, np.ndarray | None]:
         """The bytes to compare and, where some may be blank, which are not."""
         filled = None
+        if documents.has_identities and not (self.field or self.normalise):  # the vectors must be equal too
+            space = pa.scalar(" ", pa.large_string())
+            texts, identities = documents.table["text"], documents.table[IDENTITY].cast(pa.large_string())
+            documents = Documents(pa.table({"text": pc.binary_join_element_wise(texts, identities, space)}))
         if self.field or self.prefix:
             texts = documents.field_texts(self.field) if self.field else documents.dialogues.table["text"]
             if self.field and not self.match_placeholders:

@@ -45,8 +45,6 @@ def is_raised_or_fraction(character: str) -> bool:
 def role_of(character: str) -> int:
     """The role of a character that normalising leaves as it is."""
     category = unicodedata.category(character)
-    if "\u2800" <= character <= "\u28ff":  # Braille, which marks precomputed vectors
-        return OTHER
     if character in _ROLES:
         return _ROLES[character]
     if category in ("Sm", "Sc", "So") or ord(character) in _SKIN_TONES:

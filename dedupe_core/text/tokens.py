@@ -1,7 +1,5 @@
 """Texts to 64-bit token hashes, straight from their UTF-8 bytes."""
 
-from typing import Any
-
 import numpy as np
 
 from dedupe_core.bits import load, mix
@@ -74,8 +72,8 @@ def numbers(texts: Ragged, symbols: bool) -> Ragged:
 def _tokenise(
     texts: Ragged, letters: Alphabet, characters: bool = False, located: bool = False
 ) -> tuple[Ragged, np.ndarray]:
-    tables: tuple[Any, ...] = (letters.known, letters.starts, letters.counts, letters.folded, letters.roles)
-    tables += (*ascii_letters(letters), np.empty(33, np.uint64))
+    tables = (letters.known, letters.starts, letters.counts, letters.folded, letters.roles)
+    for_ascii = (*ascii_letters(letters), np.empty(33, np.uint64))
     symbols = (SYMBOLS_IN_NUMBERS if letters.numbers_only else SYMBOLS_APART) * letters.has_symbols
     room = (len(texts.values) + texts.rows) // (1 if characters or symbols else 2) + _SPARE_ROOM
     offsets = np.zeros(texts.rows + 1, np.int64)
@@ -83,7 +81,15 @@ def _tokenise(
         tokens, spans = np.empty(room, np.uint64), np.empty((room * located, 2), np.int64)
         unknown = np.zeros(PAGES, np.bool_)
         if not _split(
-            *texts, *tables, symbols, characters, tokens, offsets, spans if located else None, unknown
+            *texts,
+            *tables,
+            *for_ascii,
+            symbols,
+            characters,
+            tokens,
+            offsets,
+            spans if located else None,
+            unknown,
         ):
             room *= 2
         elif unknown.any():

@@ -1,39 +1,44 @@
-"""Ready vectors, which may stand for more than a row's text does: an image under a common caption, or none.
+"""Precomputed embeddings, which may stand for more than a row's text: an image under a common caption.
 
-Digests, exact matching and labels all name a document by its text. So the text that the engine sees ends in
-a mark of the vector: its digest, as eight Braille patterns, which are no tokens to any lexical method.
+Such a row is identified by its text and its vector together, so it gets an `IDENTITY` column.
 """
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dedupe_core.documents import IDENTITY
 from dedupe_core.formats.base import InputFile
 from dedupe_core.jit import kernel
+from dedupe_core.text.digests import digests
 from dedupe_core.vectors.columns import VECTOR, as_rows, vector_column, vector_digests
 
-_BRAILLE = 0x2800
+_FIRST_CODE_POINT = 0x2800
 
 
-def with_marks(table: pa.Table, vectors: pa.ChunkedArray, file: InputFile, field: str) -> pa.Table:
-    """The rows with their vectors. One without a usable vector is left with no text either, so it stays."""
+def with_vectors(table: pa.Table, vectors: pa.ChunkedArray, file: InputFile, field: str) -> pa.Table:
+    """Add the vectors and the identities. A row without a usable vector has neither, and so it stays."""
     if vectors.type not in (VECTOR, pa.null()):
         raise file.error(f"`{field}` must hold lists of numbers to serve as vectors, not text or bytes.")
     vectors = vectors.cast(VECTOR)
     rows = as_rows(vectors)
     usable = _have_direction(*rows)
-    patterns = vector_digests(rows).view(np.uint8).astype(np.uint32) + _BRAILLE
-    marks = pa.array(patterns.view("U8"), pa.large_string(), mask=~usable)
-    marked = pc.binary_join_element_wise(table["text"], marks, pa.scalar(" ", pa.large_string()))
-    table = table.set_column(table.schema.get_field_index("text"), "text", pc.coalesce(marked, marks))
-    return table.append_column(
-        vector_column(None), vectors if usable.all() else pc.if_else(usable, vectors, None)
+    identities = pa.array(_identities(table["text"], vector_digests(rows)), mask=~usable)
+    table = table.set_column(table.schema.get_field_index("text"), "text", table["text"].fill_null(""))
+    vectors = vectors if usable.all() else pc.if_else(usable, vectors, None)
+    return table.append_column(vector_column(None), vectors).append_column(IDENTITY, identities)
+
+
+def _identities(texts: pa.ChunkedArray, of_vectors: np.ndarray) -> np.ndarray:
+    """The digest of the text, a space, and a character for each byte of the vector's digest.
+
+    Stored labels and configurations name rows by this number, so its recipe cannot change.
+    """
+    spelled = pa.array(
+        (of_vectors.view(np.uint8).astype(np.uint32) + _FIRST_CODE_POINT).view("U8"), texts.type
     )
-
-
-def without_mark(text: str) -> str:
-    """A marked text as its row has it, for people to read."""
-    return text[:-9]  # a space and eight patterns
+    joined = pc.binary_join_element_wise(texts, spelled, pa.scalar(" ", texts.type))
+    return digests(pc.coalesce(joined, spelled).combine_chunks())
 
 
 @kernel

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -13,6 +13,7 @@ from dupelab.cli.terminal import progress_bar, say, share
 
 if TYPE_CHECKING:
     from dedupe_core.record import Record
+    from dedupe_core.summary import IdenticalGroup, StageSummary
 
 
 def _finder(name: str, summary: str) -> Callable[..., None]:
@@ -76,7 +77,7 @@ def apply(
         record = api.apply(
             folder, overwrite=overwrite, threads=threads, scheduler=scheduler, progress=progress
         )
-    say(f"Wrote {counted(record.counts['kept'], 'document')} to {record.folder / 'kept'}.")
+    say(f"Wrote {counted(record.summary.counts.kept, 'document')} to {record.folder / 'kept'}.")
     if record.left_out:
         say("Left out, since `find` did not see them. To include them, run again with --overwrite:")
         for path in record.left_out:
@@ -84,48 +85,48 @@ def apply(
 
 
 def _summarise(record: "Record") -> None:
-    counts = record.counts
-    for note in record.summary["notes"]:
+    from labels.source_rates import run_source_rates
+
+    counts = record.summary.counts
+    for note in record.summary.notes:
         say(note)
     say(
-        f"Of {counted(counts['input'], 'document')}, {counted(counts['kept'], 'stays', 'stay')} "
-        f"and {counted(counts['removed'], 'goes', 'go')}, "
-        f"with {share(counts['removed_characters'], counts['input_characters'])} of the text."
+        f"Of {counted(counts.input, 'document')}, {counted(counts.kept, 'stays', 'stay')} "
+        f"and {counted(counts.removed, 'goes', 'go')}, "
+        f"with {share(counts.removed_characters, counts.input_characters)} of the text."
     )
-    if counts["cut"]:
+    if counts.cut:
         say(
-            f"Passages are cut from {counts['cut']:,} of those that stay: "
-            f"a further {share(counts['cut_characters'], counts['input_characters'])} of the text."
+            f"Passages are cut from {counts.cut:,} of those that stay: "
+            f"a further {share(counts.cut_characters, counts.input_characters)} of the text."
         )
-    for stage, own in zip(record.config.stage, record.summary["stages"], strict=True):
-        say(f"  {own['stage']}. {stage.describe()}: {_stage_result(own)}")
-    for own in record.summary["stages"]:
-        if plain := own.get("plain_minhash"):
-            _say_what_stayed(plain["staying_here"], plain["removed"] - own["removed"])
-    if splits := record.summary["splits"]:
+    for stage, own in zip(record.config.stage, record.summary.stages, strict=True):
+        say(f"  {own.stage}. {stage.describe()}: {_stage_result(own)}")
+    for own in record.summary.stages:
+        if plain := own.plain_minhash:
+            _say_what_stayed(plain.staying_here, plain.removed - own.removed)
+    if splits := record.summary.splits:
         say(
-            f"The {counted(splits['evaluation_rows'], 'evaluation row stays', 'evaluation rows stay')}. "
-            f"The overlap with the other splits is {splits['overlapping']:,} of them, "
-            f"for which {counted(splits['removed_for_them'], 'row goes', 'rows go')}."
+            f"The {counted(splits.evaluation_rows, 'evaluation row stays', 'evaluation rows stay')}. "
+            f"The overlap with the other splits is {splits.overlapping:,} of them, "
+            f"for which {counted(splits.removed_for_them, 'row goes', 'rows go')}."
         )
-    say_identical_groups(record.summary["identical_groups"], record.openings)
-    sources = [source for source in record.summary["sources"] if source["removed"]]
-    if len(record.summary["sources"]) > 1 and sources:
-        worst = max(sources, key=lambda source: source["removed"] / source["input"])
-        say(f"The source {worst['source']!r} loses most: {share(worst['removed'], worst['input'])}.")
-    if counts["empty"]:
+    say_identical_groups(record.summary.identical_groups, record.openings)
+    if len(rates := run_source_rates(record)) > 1 and rates[0].removed:
+        say(f"The source {rates[0].source!r} loses most: {share(rates[0].removed, rates[0].documents)}.")
+    if counts.empty:
         lacking = "usable vector" if record.config.input.vectors else "text, or only a placeholder"
-        say(f"{counted(counts['empty'], 'document has', 'documents have')} no {lacking}, and will stay.")
-    if unread := max(own.get("without_vector", 0) for own in record.summary["stages"]):
+        say(f"{counted(counts.empty, 'document has', 'documents have')} no {lacking}, and will stay.")
+    if unread := max(own.without_vector for own in record.summary.stages):
         say(
             f"The model cannot read {counted(unread, 'document, which was', 'documents, which were')} "
             "not compared. Try a multilingual one."
         )
-    if counts["set_aside"]:
-        say(f"{counted(counts['set_aside'], 'broken record was', 'broken records were')} set aside.")
-    if counts["capped"]:
+    if counts.set_aside:
+        say(f"{counted(counts.set_aside, 'broken record was', 'broken records were')} set aside.")
+    if counts.capped:
         say(
-            f"{counts['capped']:,} documents fell in crowded buckets, a sign of a template, "
+            f"{counts.capped:,} documents fell in crowded buckets, a sign of a template, "
             "and were not compared with all their candidates. "
             "Some duplicates among them may stay; `bucket_cap` sets the limit."
         )
@@ -143,25 +144,24 @@ def _say_what_stayed(staying: int, balance: int) -> None:
     )
 
 
-def say_identical_groups(groups: list[dict[str, Any]], openings: dict[str, str]) -> None:
+def say_identical_groups(groups: "list[IdenticalGroup]", openings: dict[str, str]) -> None:
     if groups:
         say("The largest groups of identical texts (to keep one whole, list its digest in [keep] exempt):")
     for group in groups:
-        copies = f"{group['copies']:,}".rjust(len(f"{groups[0]['copies']:,}"))
-        say(f"  {copies} copies  {group['digest']}  {openings[group['digest']]}")
+        copies = f"{group.copies:,}".rjust(len(f"{groups[0].copies:,}"))
+        say(f"  {copies} copies  {group.digest}  {openings[group.digest]}")
 
 
-def _stage_result(counts: dict[str, Any]) -> str:
-    if "skipped" in counts:
-        return f"skipped, since {counts['skipped']}"
-    parts = [
-        f"{counts[kind]:,} {kind}"
-        for kind in ("removed", "cut", "spared")
-        if kind == "removed" or counts.get(kind)
+def _stage_result(counts: "StageSummary") -> str:
+    if counts.skipped:
+        return f"skipped, since {counts.skipped}"
+    parts = [f"{counts.removed:,} removed"]
+    parts += [
+        f"{count:,} {kind}" for count, kind in ((counts.cut, "cut"), (counts.spared, "spared")) if count
     ]
-    if overlap := counts.get("overlap"):
-        found, items = overlap["contaminated"], overlap["items"]
+    if overlap := counts.overlap:
+        found, items = overlap.contaminated, overlap.items
         parts.append(f"{found:,} of {items:,} reference items ({share(found, items)}) are in the corpus")
-        if overlap["too_short"]:
-            parts.append(f"{overlap['too_short']:,} were too short to check")
+        if overlap.too_short:
+            parts.append(f"{overlap.too_short:,} were too short to check")
     return ", ".join(parts)

@@ -117,7 +117,7 @@ def _summarise(pool: "Pool") -> None:
         f"{counted(facts.identical, 'identical copy', 'identical copies')}, "
         f"{facts.empty:,} without text."
     )
-    say_identical_groups([group.model_dump() for group in facts.identical_groups], facts.openings)
+    say_identical_groups(facts.identical_groups, facts.openings)
     if facts.set_aside:
         say(f"{counted(facts.set_aside, 'broken record was', 'broken records were')} left out.")
     near = pool.pairs.loc[pool.pairs["core"], "weight"]

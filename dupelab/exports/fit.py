@@ -11,6 +11,7 @@ import numpy as np
 
 from dedupe_core.config import Config, Keep
 from dedupe_core.formats.base import Input
+from dedupe_core.formats.streams import is_utf8
 from dedupe_core.methods.exact import Exact
 from dedupe_core.methods.minhash import (
     DEFAULT_THRESHOLD,
@@ -25,7 +26,16 @@ CHARACTERS = 24
 """The shingle that stands in for words where a tool has none."""
 
 _CONFIG_KEYS = ("input", "stage", "keep", "evidence")
-_INPUT_KEYS: tuple[str, ...] = ("text", "id", "source", "vectors", "quotes", "skip_bad", "match_placeholders")
+_INPUT_KEYS: tuple[str, ...] = (
+    "text",
+    "id",
+    "source",
+    "vectors",
+    "quotes",
+    "skip_bad",
+    "header",
+    "match_placeholders",
+)
 _INPUT_KEYS += ("roles", "ignore_in_turns", "ignore_in_parts")  # a script stops at the first chat
 _KEEP_KEYS = ("rule", "field", "seed", "clusters", "apart", "protect", "evaluation_stays")
 _STAGE_KEYS = ("shingle", "shingle_size", "fold_case", "strip_accents", "symbols", "bands", "rows", "seed")
@@ -55,9 +65,11 @@ def obstacles(config: Config, tool: Tool) -> list[str]:
         found.append("its shingles are characters, never words")
     if stage.bands < tool.least_bands:
         found.append(f"it needs at least {tool.least_bands} bands")
+    if any("|" in name for name in (*config.input.text_fields, config.input.source or "")):
+        found.append("it takes one name for a field, not several")
     unknown = [
         *_unusual(config, _CONFIG_KEYS),
-        *_unusual(config.input, _INPUT_KEYS),
+        *_unusual(config.input, (*_INPUT_KEYS, *["encoding"] * is_utf8(config.input.encoding))),
         *_unusual(config.keep, _KEEP_KEYS),
         *_unusual(stage, _stage_keys(tool)),
     ]

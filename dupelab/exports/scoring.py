@@ -94,7 +94,7 @@ def compare_for(
 
 def _runnable(pool: Pool, tool: Tool) -> list[Setting]:
     """Return the study's settings that the tool can run, and its nearest to each MinHash of the grid."""
-    options = pool.plan.input.model_copy(update={"encoding": "utf-8"})
+    options = pool.plan.input.model_copy(update={"encoding": None})
     runnable = [
         each for each in pool.settings.values() if each.listed and not obstacles(each.config(options), tool)
     ]

@@ -52,11 +52,11 @@ def stages(subject: Subject) -> Section:
     ]
     if subject.record:
         columns = {"compared": "Documents in", "removed": "Removed"}
-        columns |= {"cut": "Cut"} if subject.record.counts.get("cuts") else {}
+        columns |= {"cut": "Cut"} if subject.record.summary.counts.cuts else {}
         head += columns.values()
-        for row, counts in zip(rows, subject.record.summary["stages"], strict=True):
-            row += [f"{counts.get(key, 0):,}" for key in columns]
-            row[1] = f"Skipped: {counts['skipped']}" if "skipped" in counts else row[1]
+        for row, counts in zip(rows, subject.record.summary.stages, strict=True):
+            row += [f"{getattr(counts, key):,}" for key in columns]
+            row[1] = f"Skipped: {counts.skipped}" if counts.skipped else row[1]
     order = "Stages run in this order, each on what the earlier ones left."
     return Section("Stages and scope", [order, Grid(head, rows, words=3)])
 

@@ -26,15 +26,15 @@ _CHECKS = dict.fromkeys(["overlap", "substring", "minhash", "simhash", "containm
 def overlap_sentences(subject: Subject) -> list[str]:
     """Return a sentence for each overlap check that ran, and one on the kinds that did not."""
     sentences, checked = [], set()
-    ran = subject.record.summary["stages"] if subject.record else []
+    ran = subject.record.summary.stages if subject.record else []
     for stage, counts in zip(subject.config.stage, ran, strict=False):
-        if (found := counts.get("overlap")) and "skipped" not in counts:
+        if (found := counts.overlap) and not counts.skipped:
             checked.add(_CHECKS.get(stage.method))
-            items, matched = found["items"], found["contaminated"]
-            short = f" {found['too_short']:,} were too short to check." * bool(found["too_short"])
+            items, matched = found.items, found.contaminated
+            short = f" {found.too_short:,} were too short to check." * bool(found.too_short)
             sentences.append(
                 f"{stage.describe()}: {matched:,} of {counted(items, 'reference item')} matched "
-                f"({share_of(matched, items)}), in {counted(found['documents'], 'document')}.{short}"
+                f"({share_of(matched, items)}), in {counted(found.documents, 'document')}.{short}"
             )
     if missing := [kind for kind in ("n-grams", "embeddings") if kind not in checked]:
         sentences.append(f"Overlap with evaluation sets was not checked by {' or by '.join(missing)}.")
@@ -42,10 +42,10 @@ def overlap_sentences(subject: Subject) -> list[str]:
 
 
 def overlap(subject: Subject) -> Section:
-    checked = subject.record and any("overlap" in counts for counts in subject.record.summary["stages"])
+    checked = subject.record and any(counts.overlap for counts in subject.record.summary.stages)
     blocks: list[Block] = [*overlap_sentences(subject)]
     if subject.record and checked:
-        names = [entry["name"] for entry in subject.record.summary["references"]]
+        names = [entry.name for entry in subject.record.summary.references]
         blocks.append(f"The reference corpus: {some_of(names)}.")
     return Section("Overlap with evaluation sets", blocks, "" if checked else "not checked")
 
@@ -59,10 +59,11 @@ def removals(subject: Subject, texts: bool) -> Section:
         return Section(title, blocks, "no run")
     blocks = [
         f"Finding is a step apart from removing. {REMOVED} has a row for each of the "
-        f"{counted(record.counts['removed'], 'removal')}, with its cluster, the copy kept, the stage, the "
+        f"{counted(record.summary.counts.removed, 'removal')}, with its cluster, the copy kept, "
+        "the stage, the "
         "score and the threshold. The kept files are written from that record, and the input is not changed."
     ]
-    if cuts := record.counts.get("cuts"):
+    if cuts := record.summary.counts.cuts:
         blocks.append(f"{CUTS} lists the {counted(cuts, 'cut')}.")
     if not (riskiest := auditable(record).head(EXAMPLES)).empty:
         ids_are_texts = record.config.input.id in record.config.input.text_fields
@@ -82,7 +83,7 @@ def source_rates(subject: Subject) -> tuple[pd.DataFrame, str] | None:
     if record := subject.record:
         rates = impact.run_by_source(record)
         basis = "counted in the run, identical copies included"
-        if rates["documents"].sum() < record.counts["input"]:
+        if rates["documents"].sum() < record.summary.counts.input:
             basis += f", among the {len(rates):,} largest sources"
     elif subject.pool and subject.whole:
         rates = impact.by_source(subject.pool, subject.pool.judged[subject.whole.setting.name])
@@ -110,7 +111,7 @@ def by_source(subject: Subject) -> Section:
 def corpus_files(subject: Subject) -> dict[str, str]:
     """Each file's fingerprint by its name. Folders are left out, since a report is passed on."""
     if subject.record:
-        return {entry["name"]: entry["fingerprint"] for entry in subject.record.summary["inputs"]}
+        return {entry.name: entry.fingerprint for entry in subject.record.summary.inputs}
     assert subject.pool
     files = subject.pool.facts.files
     folders = zip(*(PurePath(path).parent.parts for path in files), strict=False)
@@ -127,8 +128,8 @@ def provenance(subject: Subject) -> Section:
         blocks.append(f"The study's scan is of {subject.pool.facts.scanned[:10]}.")
     if subject.record:
         summary = subject.record.summary
-        versions = ", ".join(f"{name} {number}" for name, number in summary["versions"].items())
-        blocks.append(f"The run is of {summary['created'][:10]}, with {versions}.")
+        versions = ", ".join(f"{name} {number}" for name, number in summary.versions.items())
+        blocks.append(f"The run is of {summary.created[:10]}, with {versions}.")
     return Section("What was read", blocks)
 
 

@@ -64,7 +64,7 @@ class Subject:
         """Whether the run, if there is one, read the texts that the study scanned."""
         if not (self.record and self.pool):
             return True
-        read = sorted(entry["fingerprint"] for entry in self.record.summary["inputs"])
+        read = sorted(entry.fingerprint for entry in self.record.summary.inputs)
         same_field = self.config.input.text == self.pool.plan.input.text
         return same_field and read == sorted(self.pool.facts.files.values())
 

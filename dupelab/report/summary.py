@@ -28,12 +28,12 @@ class Tile(NamedTuple):
 
 def totals(subject: Subject) -> Totals:
     if record := subject.record:
-        counts = record.counts
-        stages = zip(subject.config.stage, record.summary["stages"], strict=True)
-        exact = [each["removed"] for stage, each in stages if stage.only_identical]
-        lost = counts["removed_characters"] + counts.get("cut_characters", 0)
-        other = counts["removed"] - sum(exact)
-        return Totals(counts["input"], counts["input_characters"], sum(exact) if exact else None, other, lost)
+        counts = record.summary.counts
+        stages = zip(subject.config.stage, record.summary.stages, strict=True)
+        exact = [each.removed for stage, each in stages if stage.only_identical]
+        lost = counts.removed_characters + counts.cut_characters
+        other = counts.removed - sum(exact)
+        return Totals(counts.input, counts.input_characters, sum(exact) if exact else None, other, lost)
     assert subject.pool
     facts, figures = subject.pool.facts, subject.whole
     known = (facts.documents, facts.characters, facts.identical)
@@ -102,11 +102,11 @@ def cautions(subject: Subject) -> list[str]:
             found.append(f"The audit shows that fewer than {floor} of the removals are right.")
     elif figures and figures.removal_precision and not figures.qualifies:
         found.append(f"The labels do not show that {floor} of the removals are right.")
-    if subject.record and (capped := subject.record.counts["capped"]):
+    if subject.record and (capped := subject.record.summary.counts.capped):
         found.append(
             f"{counted(capped, 'document')} met the cap on crowded buckets, and may have copies left."
         )
-    if subject.record and (broken := subject.record.counts["set_aside"]):
+    if subject.record and (broken := subject.record.summary.counts.set_aside):
         found.append(f"{counted(broken, 'record')} could not be read, and were set aside.")
     return found
 
@@ -135,7 +135,7 @@ def _amount(subject: Subject) -> str:
     corpus = counted(total.documents, "document")
     text = share_of(total.lost_characters or 0, total.characters)
     if record := subject.record:
-        removed, cut = record.counts["removed"], record.counts.get("cut", 0)
+        removed, cut = record.summary.counts.removed, record.summary.counts.cut
         identical = f", {total.identical:,} of them as identical copies" if total.identical else ""
         cuts = f", and cut passages from {cut:,} others" if cut else ""
         amount = f"Of {corpus}, the run removed {removed:,}{identical}{cuts}. That is {text} of the text."

@@ -12,6 +12,7 @@ from upath import UPath
 from dedupe_core import ownership
 from dedupe_core.model import Table
 from dedupe_core.record import Record
+from dedupe_core.summary import AuditSummary
 from labels.intervals import Interval
 from labels.pool import pair_key
 from labels.verdicts import AUDIT, with_verdicts
@@ -124,10 +125,9 @@ def write_result(record: Record, audit: Audit, labels: pd.DataFrame) -> None:
         "sample": "all removals" if audit.complete else "random",
         "drawn_at": audit.created,
     }
-    if record.summary.get("audit") == entry:
+    if record.summary.audit == (summary := AuditSummary.model_validate(entry)):
         return
-    record.summary["audit"] = entry
-    record.save()
+    record.save_audit(summary)
     if result.rejected:
         keep = with_verdicts(record.config.keep, labels, {})
         record.config.model_copy(update={"keep": keep}).save(next_config(record))

@@ -8,12 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from dedupe_core.errors import DupelabError
 from dedupe_core.lookup import look_up
 from dedupe_core.record import Record
-from dedupe_core.text.digests import digests
 from dedupe_core.workshop import Progress, no_progress
 from labels.decisions.audit import (
     DEFAULT_SIZE,
@@ -64,7 +62,7 @@ class Audits:
         audit = Audit(
             name=name,
             folder=str(record.folder),
-            run=record.summary["created"],
+            run=record.summary.created,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             population=len(candidates),
             complete=complete,
@@ -78,7 +76,7 @@ class Audits:
     def of(self, record: Record, complete: bool = False) -> Audit | None:
         """Return the run's newest audit. With `complete`, return it only if it holds every removal."""
         for audit in self.newest() if self._study.path.exists() else ():
-            if (audit.folder, audit.run) == (str(record.folder), record.summary["created"]):
+            if (audit.folder, audit.run) == (str(record.folder), record.summary.created):
                 return audit if audit.complete or not complete else None
         return None
 
@@ -103,7 +101,7 @@ class Audits:
                 record = Record.open(audit.folder)
             except DupelabError:
                 continue
-            if record.summary["created"] == audit.run:
+            if record.summary.created == audit.run:
                 yield audit, record
 
     def pending(self) -> list[tuple[Audit, list[Removal]]]:
@@ -147,16 +145,16 @@ class Audits:
     ) -> tuple[Removal, ...]:
         """Copy these removals' texts from the run's input into the study, for reviewers to label."""
         documents = look_up(record, removal_locations(removals), progress).combine_chunks()
-        found = digests(documents["text"].chunk(0))
+        found = documents["digest"].to_numpy()
         pairs = tuple(map(Removal, *found.reshape(2, -1).tolist()))
         _, firsts = np.unique(found, return_index=True)
         self._study.store.create()
         with self._study.store.writing() as connection:
-            add_texts(connection, documents.append_column("digest", pa.array(found)).take(firsts))
+            add_texts(connection, documents.take(firsts))
             # An assignment, even to nobody, keeps the texts through a rescan.
             add_assignments(connection, [pair.key for pair in pairs], [drawn] * len(pairs), "")
         return pairs
 
 
 def _run_key(record: Record) -> str:
-    return f"{record.summary['created']}:{record.folder}"
+    return f"{record.summary.created}:{record.folder}"

@@ -38,5 +38,6 @@ def removal_locations(removals: pd.DataFrame) -> pa.Table:
 
 def removal_texts(record: Record, removals: pd.DataFrame, progress: Progress) -> list[tuple[Text, Text]]:
     """Read the removed text and the kept copy of each of these rows from the run's input."""
-    texts = [Text(**row) for row in look_up(record, removal_locations(removals), progress).to_pylist()]
+    found = look_up(record, removal_locations(removals), progress).drop_columns("digest")
+    texts = [Text(**row) for row in found.to_pylist()]
     return list(zip(texts[: len(removals)], texts[len(removals) :], strict=True))

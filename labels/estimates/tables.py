@@ -51,14 +51,13 @@ def frontier(table: pd.DataFrame, first: str, second: str) -> pd.DataFrame:
 
 def _row(figures: Figures) -> dict[str, object]:
     setting, stage = figures.setting, figures.setting.stage
-    plain = setting.name == stage.name and not stage.qualifiers()
     row: dict[str, object] = {
         "name": setting.name,
         "description": setting.describe(),
         "method": stage.method,
         "shingles": str(getattr(stage, "shingling", NO_SHINGLES)),
         "cutoff": np.nan if stage.cutoff is None else float(stage.cutoff),
-        "plain": plain,  # nothing sets it apart but its method, shingles and cutoff
+        "plain": setting.is_plain,
         "qualifies": figures.qualifies,
         "need": figures.need,
     }

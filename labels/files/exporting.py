@@ -12,7 +12,6 @@ from upath import UPath
 from dedupe_core import ownership, storage
 from dedupe_core.errors import DupelabError
 from dedupe_core.urls import is_web
-from dedupe_core.vectors.ready import without_mark
 from labels.files.cells import MAX_CELL_LENGTH, as_plain_text
 from labels.pool import key_digests
 from labels.review.labelling import Labelling
@@ -37,10 +36,7 @@ def pair_rows(
     if len(assigned) < count and (study.scanned or not assigned):
         held = {pair.key for pair in assigned}
         assigned += labelling.next_pairs(count - len(assigned), reviewer, strategy, held, floor)
-    rows = [_row(pair.key, pair.a, pair.b) for pair in assigned]
-    if study.scanned and study.pool().plan.input.vectors:
-        return [row | {side: without_mark(row[side]) for side in ("text_a", "text_b")} for row in rows]
-    return rows
+    return [_row(pair.key, pair.a, pair.b) for pair in assigned]
 
 
 def label_rows(study: StoredStudy) -> list[Row]:

@@ -55,6 +55,7 @@ def scan_corpus(
 
     kept = sample.documents[np.argsort(-corpus.lengths[sample.documents], kind="stable")]
     columns = ["id", "source", "text", DIALOGUE, *map(field_column, plan.fields()), *plan.vector_columns()]
+    columns += corpus.identity_columns
     table = corpus.fetch(workshop, "keeping-texts", kept, columns).combine_chunks()
     documents = pd.DataFrame(
         {
@@ -72,8 +73,8 @@ def scan_corpus(
     facts = CorpusFacts(
         documents=len(corpus),
         **corpus.input_counts()._asdict(),
-        identical=exact.counts[0]["removed"],
-        identical_characters=exact.counts[0]["removed_characters"],
+        identical=exact.counts[0].removed,
+        identical_characters=exact.counts[0].removed_characters,
         distinct=len(distinct),
         anchors=len(sample.anchors),
         sources=dict(source_sizes(workshop, corpus).most_common(MOST_SOURCES)),

@@ -7,6 +7,8 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from dedupe_core.migration import V1_VECTOR_MARK
+from dedupe_core.text.digests import digest_of
 from labels import pool_store
 from labels.pool import Pool
 from labels.store.database import Store, get
@@ -91,7 +93,17 @@ class StoredStudy:
     def texts(self, digests: Iterable[int]) -> dict[int, Text]:
         """Return the texts with these digests, leaving out any that the study does not hold."""
         with self.store.reading() as connection:
-            return {digest: Text(**row) for digest, row in read_texts(connection, digests).items()}
+            rows = read_texts(connection, digests)
+        for digest, row in rows.items():
+            marked = V1_VECTOR_MARK.search(row["text"], len(row["text"]) - 9)
+            if (
+                marked
+                and digest_of(row["text"]) == digest
+                and self.scanned
+                and self.pool().plan.input.vectors
+            ):
+                row["text"] = row["text"][: marked.start()]
+        return {digest: Text(**row) for digest, row in rows.items()}
 
     def add_labels(self, labels: Sequence[Label], reviewer: str, model: bool = False) -> None:
         """Append labels to the log as they are. `model` says that the reviewer is a model."""

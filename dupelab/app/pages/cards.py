@@ -7,32 +7,23 @@ from typing import Any, Literal
 import numpy as np
 import streamlit as st
 
-from dedupe_core.formats.base import Input
-from dedupe_core.vectors.ready import without_mark
 from dupelab.app.pages import state, ui
 from dupelab.card import CardPair, LabelEvent, PastLabel, label_card, open_in_card, show_pair
 from labels.estimates.collisions import pair_table
 from labels.measures import Measure
 from labels.review.labelling import Assignment
 from labels.store.snapshot import Snapshot
-from labels.texts import Text
 from labels.verdicts import AUDIT, Label
 
 Supply = Callable[[int, frozenset[str]], Sequence[CardPair]]
 
 
-def side(text: Text, reading: Input | None) -> Text:
-    words = without_mark(text.text) if reading and reading.vectors else text.text
-    return replace(text, text=words)
-
-
 def card_pair(now: Snapshot, assignment: Assignment, **more: Any) -> CardPair:
-    reading = now.scan.plan.input if now.scan else None
     kept: Literal["b"] | None = "b" if assignment.drawn.startswith(AUDIT) else None
     return CardPair(
         assignment.key,
-        side(assignment.a, reading),
-        side(assignment.b, reading),
+        assignment.a,
+        assignment.b,
         state.study().labelling.scores(assignment.key, now),
         kept,
         assignment.drawn,

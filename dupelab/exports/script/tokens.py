@@ -109,7 +109,7 @@ def role(character: str) -> str:
     """A character that stands for all those that play the same part, such as `0` for digits."""
     if is_raised_or_fraction(character):
         return "$"
-    first, *rest = parts_of(character)
+    first, rest = parts_of(character)[0], parts_of(character)[1:]
     category = unicodedata.category(first)
     own = next((members[0] for members in ROLES if first in members), None)
     if own:

@@ -33,9 +33,9 @@ def draw() -> None:
         starting.draw(now)
         return
     views = {"Result": _result, "Removals": removals.draw}
-    if record.counts.get("cuts"):
+    if record.summary.counts.cuts:
         views["Cuts"] = removals.cuts
-    if any("overlap" in stage for stage in record.summary["stages"]):
+    if any(stage.overlap for stage in record.summary.stages):
         views["Overlap"] = overlap.draw
     views["Audit"] = audit.draw
     ui.views(
@@ -45,23 +45,23 @@ def draw() -> None:
 
 
 def _result(now: Snapshot, record: Record) -> None:
-    counts, summary = record.counts, record.summary
+    counts, summary = record.summary.counts, record.summary
     ui.tiles(
-        ("Documents read", f"{counts['input']:,}", ui.moment(summary["created"])),
-        ("Kept", f"{counts['kept']:,}", f"{counts['kept'] / max(counts['input'], 1):.1%}"),
+        ("Documents read", f"{counts.input:,}", ui.moment(summary.created)),
+        ("Kept", f"{counts.kept:,}", f"{counts.kept / max(counts.input, 1):.1%}"),
         (
             "Removed",
-            f"{counts['removed']:,}",
-            f"{counts['removed_characters'] / max(counts['input_characters'], 1):.1%} of the text",
+            f"{counts.removed:,}",
+            f"{counts.removed_characters / max(counts.input_characters, 1):.1%} of the text",
         ),
         *[
             (
                 "Cut short",
-                f"{counts.get('cut', 0):,}",
-                f"{counts.get('cut_characters', 0) / max(counts['input_characters'], 1):.1%} of the text",
+                f"{counts.cut:,}",
+                f"{counts.cut_characters / max(counts.input_characters, 1):.1%} of the text",
             )
         ]
-        * bool(counts.get("cuts")),
+        * bool(counts.cuts),
         audit.tile(now, record),
     )
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -76,9 +76,9 @@ def _result(now: Snapshot, record: Record) -> None:
                 f"{record.folder / KEPT}."
             )
         ui.next_step("Run", "Audit the removals", view="Audit")
-    if counts["capped"]:
+    if counts.capped:
         ui.note(
-            f"{ui.counted(counts['capped'], 'document')} met the cap on crowded buckets, so some duplicates "
+            f"{ui.counted(counts.capped, 'document')} met the cap on crowded buckets, so some duplicates "
             "may stay.",
             "warning",
         )
@@ -91,13 +91,13 @@ def _result(now: Snapshot, record: Record) -> None:
             "largest_cluster": ui.number("Largest cluster"),
         }
         columns["spared"] = ui.number("Spared", help="Told apart by a reviewer, or in a protected family.")
-        ui.table(pd.DataFrame(summary["stages"]).reindex(columns=list(columns)), columns)
-        for stage in summary["stages"]:
-            if "skipped" in stage:
-                ui.note(f"Stage {stage['stage']} was skipped: {stage['skipped']}.", "warning")
+        ui.table(pd.DataFrame(map(dict, summary.stages))[list(columns)], columns)
+        for stage in summary.stages:
+            if stage.skipped:
+                ui.note(f"Stage {stage.stage} was skipped: {stage.skipped}.", "warning")
         if now.scan:
             downloads.report(str(record.folder))
-    if len(summary["sources"]) > 1:
+    if len(summary.sources) > 1:
         with sources:
             ui.section("By source", "Identical copies included.")
             ui.chart(

@@ -34,15 +34,15 @@ def draw(now: Snapshot, record: Record) -> None:
     ):
         _label(now, record)
         return
-    for found in (stage["overlap"] for stage in record.summary["stages"] if "overlap" in stage):
+    for found in (stage.overlap for stage in record.summary.stages if stage.overlap):
         ui.tiles(
             (
                 "Items contaminated",
-                f"{found['share'] or 0:.1%}",
-                f"{found['contaminated']:,} of {found['items']:,}",
+                f"{found.share or 0:.1%}",
+                f"{found.contaminated:,} of {found.items:,}",
             ),
-            ("By documents", f"{found['documents']:,}", "of the training corpus"),
-            ("Too short to check", f"{found['too_short']:,}", "items of the evaluation set"),
+            ("By documents", f"{found.documents:,}", "of the training corpus"),
+            ("Too short to check", f"{found.too_short:,}", "items of the evaluation set"),
         )
     with st.container(horizontal=True, vertical_alignment="center"):
         rows = removals.page_of(pairs, "pair")

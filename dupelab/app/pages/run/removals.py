@@ -9,7 +9,7 @@ import streamlit as st
 
 from dedupe_core.cutting.excerpts import excerpts
 from dedupe_core.record import CUTS, Record
-from dupelab.app.pages import cards, jobs, ui
+from dupelab.app.pages import jobs, ui
 from dupelab.card import CardPair, show_pair
 from labels.decisions.removals import auditable, overlap_pairs, removal_texts
 from labels.store.snapshot import Snapshot
@@ -73,12 +73,12 @@ def read_pairs(record: Record, rows: pd.DataFrame, columns: dict[str, Any], **mo
     )
     name = _job(record, columns["id"], rows)
     if texts := jobs.result(name, "Reading the texts", partial(removal_texts, record, rows)):
-        first, second = (cards.side(text, record.config.input) for text in texts[position])
+        first, second = texts[position]
         show_pair(CardPair(f"{name}-{position}", first, second, **more), key="removal", height=360)
 
 
 def listed(record: Record, kind: str) -> pd.DataFrame:
-    return _listed(str(record.folder), record.summary["created"], kind)
+    return _listed(str(record.folder), record.summary.created, kind)
 
 
 @lru_cache(maxsize=3)
@@ -90,4 +90,4 @@ def _listed(folder: str, created: str, kind: str) -> pd.DataFrame:
 
 
 def _job(record: Record, kind: str, rows: pd.DataFrame) -> str:
-    return f"texts-{hash((str(record.folder), record.summary['created'], kind, *rows.index))}"
+    return f"texts-{hash((str(record.folder), record.summary.created, kind, *rows.index))}"

@@ -28,9 +28,9 @@ def draw(now: Snapshot | None) -> None:
         typed = st.text_input("Its output folder")
         if st.form_submit_button("Open"):
             record = Record.open(resolve_path(typed))
-            for file in (*record.summary["inputs"], *record.summary["references"]):
-                if not (now and now.scan and file["path"] in now.pool.facts.files):
-                    resolve_path(file["path"])  # its texts are shown, so they must be within reach too
+            for file in (*record.summary.inputs, *record.summary.references):
+                if not (now and now.scan and file.path in now.pool.facts.files):
+                    resolve_path(file.path)  # its texts are shown, so they must be within reach too
             state.study().runs.add(record)
             ui.go("Run")
 
