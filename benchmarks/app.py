@@ -17,7 +17,7 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 from labels.study import Study
 from labels.verdicts import standing
-from tests.app_driver import VIEWS
+from tests.support.app_driver import VIEWS
 
 REVIEWERS = 8
 COMPARE_VIEWS = (*VIEWS["Compare"][1:], VIEWS["Compare"][0])  # the first is open already, so it comes last

@@ -13,13 +13,13 @@ from benchmarks.speed.tools import OFFLINE, PEER_PYTHON, environment
 from dedupe_core.config import Config, Keep
 from dedupe_core.methods.exact import Exact
 from dedupe_core.methods.minhash import MinHash
-from dedupe_core.runs import find
+from dedupe_core.pipeline.runs import find
 from dupelab.exports import TOOLS, export
 from dupelab.exports.fit import minhash_of, nearest, obstacles
 from dupelab.exports.scoring import SEEDS
 from dupelab.exports.script.files import read_records
 from dupelab.exports.tools import Tool
-from tests.corpora import families, write_jsonl
+from tests.support.corpora import families, write_jsonl
 
 RUNNABLE = [name for name in TOOLS if name != "nemo-curator"]  # which needs a GPU
 TOLERANCE = 0.05

@@ -14,14 +14,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dedupe_core.documents import Documents
+from dedupe_core.corpus.vectors import VECTOR, vector_column
+from dedupe_core.embeddings.encoder import DEFAULT_MODEL, load_encoder
 from dedupe_core.methods.base import Matcher
 from dedupe_core.methods.embedding import Embedding
 from dedupe_core.methods.minhash import MinHash
 from dedupe_core.methods.simhash import SimHash, largest_distance
-from dedupe_core.vectors.columns import VECTOR, vector_column
-from dedupe_core.vectors.encoder import DEFAULT_MODEL, load_encoder
-from labels.settings import WORD_SIZES
+from dedupe_core.text.documents import Documents
+from labels.pool.settings import WORD_SIZES
 
 THRESHOLDS = np.arange(100, 9, -1) / 100
 

@@ -9,9 +9,9 @@ import tomli_w
 from pydantic import Field, TypeAdapter, ValidationError, field_validator, model_validator
 from upath import UPath
 
-from dedupe_core import ownership, storage
-from dedupe_core.documents import SOURCE
+from dedupe_core.config_model import ConfigModel
 from dedupe_core.errors import DupelabError
+from dedupe_core.execution import ownership, storage
 from dedupe_core.formats.base import Input
 from dedupe_core.methods import AnyStage
 from dedupe_core.methods.base import Matcher
@@ -19,16 +19,16 @@ from dedupe_core.methods.embedding import Embedding
 from dedupe_core.methods.exact import Exact
 from dedupe_core.methods.minhash import MinHash
 from dedupe_core.migration import config_from_v1
-from dedupe_core.model import Table
+from dedupe_core.text.documents import SOURCE
 
 FORMAT_VERSION = 2
-MOST_STAGES = 64
+MAX_STAGES = 64
 
 Digest = Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
 Parsed = TypeVar("Parsed")
 
 
-class Keep(Table):
+class Keep(ConfigModel):
     """Which copy stays, and what may never go. Texts are named by digest."""
 
     rule: Literal["longest", "first", "last", "random", "highest", "lowest"] = "longest"
@@ -67,11 +67,11 @@ def _usual_stages(tables: dict[str, Any]) -> tuple[AnyStage, ...]:
     return Exact(), Embedding() if has_vectors else SAFE_MINHASH
 
 
-class Config(Table):
+class Config(ConfigModel):
     version: int = FORMAT_VERSION
     input: Input = Field(default_factory=Input)
     reference: Reference | None = None
-    stage: tuple[AnyStage, ...] = Field(default_factory=_usual_stages, min_length=1, max_length=MOST_STAGES)
+    stage: tuple[AnyStage, ...] = Field(default_factory=_usual_stages, min_length=1, max_length=MAX_STAGES)
     keep: Keep = Field(default_factory=Keep)
     evidence: dict[str, Any] = Field(default_factory=dict)
     """Why the setting was approved. It has no effect on a run."""

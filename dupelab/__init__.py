@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dedupe_core.config import Config
     from dedupe_core.errors import DupelabError
-    from dedupe_core.record import Record
-    from dupelab.api import apply, find, run
+    from dedupe_core.pipeline.record import Record
+    from dupelab.api.in_memory import Deduplicated, deduplicate
+    from dupelab.api.runs import apply, find, run
+    from dupelab.api.study import Study, scan
     from dupelab.exports import export
-    from dupelab.in_memory import Deduplicated, deduplicate
-    from dupelab.lab import Study, scan
 
 __all__ = [
     "Config",
@@ -29,11 +29,11 @@ __all__ = [
 _HOMES = {
     "dedupe_core.config": ("Config",),
     "dedupe_core.errors": ("DupelabError",),
-    "dedupe_core.record": ("Record",),
-    "dupelab.api": ("apply", "find", "run"),
+    "dedupe_core.pipeline.record": ("Record",),
+    "dupelab.api.runs": ("apply", "find", "run"),
     "dupelab.exports": ("export",),
-    "dupelab.in_memory": ("Deduplicated", "deduplicate"),
-    "dupelab.lab": ("Study", "scan"),
+    "dupelab.api.in_memory": ("Deduplicated", "deduplicate"),
+    "dupelab.api.study": ("Study", "scan"),
 }
 
 

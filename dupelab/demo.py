@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
-from dedupe_core import ownership, storage
 from dedupe_core.errors import DupelabError
-from dedupe_core.workshop import Progress, no_progress
-from dupelab.api import make_plan
+from dedupe_core.execution import ownership, storage
+from dedupe_core.execution.runner import Progress, no_progress
+from dupelab.api.runs import make_plan
 from labels.study import Study
 
 PACKAGES = ("pandas", "numpy", "pyarrow", "streamlit")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from dedupe_core.record import Record
+from dedupe_core.pipeline.record import Record
 
 
 class SourceRate(NamedTuple):

@@ -6,25 +6,25 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from dedupe_core import storage
+from dedupe_core.corpus.checksums import require_unchanged, stamps
 from dedupe_core.errors import DupelabError
-from dedupe_core.fingerprints import require_unchanged, stamps
+from dedupe_core.execution import storage
+from dedupe_core.execution.runner import Progress, Resources, no_progress, open_runner
+from dedupe_core.execution.staging import staging_output
 from dedupe_core.formats.listing import list_input
-from dedupe_core.output import drafting
-from dedupe_core.runs import work_identity
-from dedupe_core.workshop import Progress, Resources, no_progress, open_workshop
-from labels import pool_store
+from dedupe_core.pipeline.runs import work_identity
 from labels.decisions.approval import Approvals
 from labels.decisions.auditing import Audits
 from labels.decisions.runs import Runs
 from labels.estimates.comparing import Comparing
 from labels.files import LabelFiles
-from labels.plan import Plan
-from labels.pool import Pool
+from labels.pool.plan import Plan
+from labels.pool.pool import Pool
+from labels.pool.settings import Setting, one_of_each_name
 from labels.review.labelling import Labelling
-from labels.scanning.scan import judge_settings, scan_corpus
-from labels.settings import Setting, one_of_each_name
+from labels.scan.scan import judge_settings, scan_corpus
 from labels.store import get
+from labels.store import pool as pool_store
 from labels.store.stored import StoredStudy
 
 DEFAULT_PATH = "study.duckdb"
@@ -69,10 +69,10 @@ class Study(StoredStudy):
         identity = work_identity(files, before, resources, plan.model_dump(mode="json"))
         folder = storage.locate(resources.work_folder or self.path.parent) / f".{self.path.name}.scan"
         with (
-            drafting(folder, identity) as draft,
-            open_workshop(draft.folder, resources, progress) as workshop,
+            staging_output(folder, identity) as draft,
+            open_runner(draft.folder, resources, progress) as runner,
         ):
-            pool, table, aliases = scan_corpus(workshop, files, plan, listing.notes)
+            pool, table, aliases = scan_corpus(runner, files, plan, listing.notes)
             require_unchanged(files, before, stamps(files), "the scan began")
             progress("Saving the study", 0, 1)
             self.store.create()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dedupe_core.config import Keep
-from dedupe_core.model import Table
+from dedupe_core.config_model import ConfigModel
 
 VERDICTS = ("duplicate", "version", "excerpt", "template", "distinct", "unsure")
 
@@ -24,7 +24,7 @@ OVERLAP = "overlap"
 """Sampled from a run's overlaps with an evaluation set. Such pairs bear on no estimate of the pool."""
 
 
-class Policy(Table):
+class Policy(ConfigModel):
     """Whether versions, excerpts and templates count as duplicates, and whether models' labels count."""
 
     version: bool = True

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from dupelab.cli import app
 
-pytest_plugins = ["tests.browser"]
+pytest_plugins = ["tests.support.browser"]
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from dedupe_core.config import Config
-from dedupe_core.record import CUTS, KEPT, REMOVED, Record
-from dedupe_core.runs import apply, find
+from dedupe_core.pipeline.record import CUTS, KEPT, REMOVED, Record
+from dedupe_core.pipeline.runs import apply, find
 from dupelab.report import report_html
 from labels.decisions.audit import audit_result
 from labels.estimates.comparison import compare

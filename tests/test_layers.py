@@ -6,25 +6,66 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-FORBIDDEN = {
-    "dedupe_core": {"labels", "dupelab", "streamlit", "altair"},
-    "labels": {"dupelab", "streamlit", "altair"},
-}
+# Each part may import only those that are named before it.
+LAYERS = """
+    dedupe_core: errors wording config_model migration kernels execution text formats corpus embeddings
+        methods config matching cutting pipeline;
+    labels: intervals verdicts texts source_rates pool store scan estimates decisions review files study;
+    dupelab: resources diff charts exports api report demo app cli __main__;
+    benchmarks;
+    tests
+"""
+
+
+def order_of_parts():
+    parts = []
+    for layer in LAYERS.split(";"):
+        package, _, inner = layer.strip().partition(":")
+        parts += [f"{package}.{name}" for name in inner.split()] or [package]
+    return parts
 
 
 def imported(path):
     for node in ast.walk(ast.parse(path.read_bytes())):
         if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
+            yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module:
-            yield node.module.partition(".")[0]
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("package", FORBIDDEN)
+def imports_in(package):
+    """Each module's dotted name with every name that it imports."""
+    paths = [path for path in (ROOT / package).rglob("*.py") if path != ROOT / package / "__init__.py"]
+    assert paths
+    return [
+        (".".join(path.relative_to(ROOT).with_suffix("").parts), name)
+        for path in paths
+        for name in imported(path)
+    ]
+
+
+def rank(name, parts):
+    return next((number for number, part in enumerate(parts) if f"{name}.".startswith(f"{part}.")), None)
+
+
+@pytest.mark.parametrize("package", ["dedupe_core", "labels", "dupelab", "benchmarks"])
 def test_imports_run_downward(package):
-    modules = list((ROOT / package).rglob("*.py"))
-    assert modules
-    assert {path: upward for path in modules if (upward := FORBIDDEN[package] & set(imported(path)))} == {}
+    parts, imports = order_of_parts(), imports_in(package)
+    assert [module for module, _ in imports if rank(module, parts) is None] == []
+    assert [
+        (module, name) for module, name in imports if (rank(name, parts) or 0) > rank(module, parts)
+    ] == []
+
+
+def test_the_parts_of_the_app_import_downward():
+    parts = [f"dupelab.app.{name}" for name in ("server", "card", "pages", "main")]
+    imports = [(module, name) for module, name in imports_in("dupelab/app") if rank(name, parts)]
+    assert [(module, name) for module, name in imports if rank(name, parts) > rank(module, parts)] == []
+
+
+@pytest.mark.parametrize("package", ["dedupe_core", "labels"])
+def test_only_the_top_package_draws(package):
+    assert not {name.partition(".")[0] for _, name in imports_in(package)} & {"streamlit", "altair"}
 
 
 @pytest.mark.parametrize(

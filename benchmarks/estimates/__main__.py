@@ -12,10 +12,10 @@ from benchmarks.estimates.replay import mean_error, score, session
 from benchmarks.estimates.scans import counts_equal, pool_catch, projections
 from benchmarks.estimates.synthetic import write_corpus
 from benchmarks.estimates.truth import Truth, duplicates, scan
-from dupelab.presets import load_preset
+from dupelab.api.presets import load_preset
 from labels.estimates.comparison import compare
-from labels.plan import Plan
-from labels.settings import Setting
+from labels.pool.plan import Plan
+from labels.pool.settings import Setting
 
 FLIPPED = 0.05
 BUDGET_FACTORS = np.array([0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 10])

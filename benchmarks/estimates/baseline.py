@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.estimates.replay import KINDS
 from benchmarks.estimates.truth import Truth
-from labels.pool import Pool
+from labels.pool.pool import Pool
 from labels.review.sampling import BUCKET_STARTS
 
 

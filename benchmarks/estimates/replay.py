@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchmarks.estimates.truth import Truth
 from labels.estimates.figures import Comparison
-from labels.pool import Pool
+from labels.pool.pool import Pool
 from labels.review.sampling import choose
 from labels.review.strategy import Strategy
 from labels.verdicts import Policy, resolve

@@ -4,10 +4,10 @@ import numpy as np
 from scipy import sparse
 
 from benchmarks.estimates.truth import Truth, read_corpus, scan
-from dedupe_core.documents import Documents
+from dedupe_core.text.documents import Documents
 from dedupe_core.text.shingles import Shingling
 from labels.estimates.removals import removal_count
-from labels.pool import Pool, pair_codes
+from labels.pool.pool import Pool, pair_codes
 
 
 def pool_catch(truth: Truth) -> float:

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from dedupe_core.runs import find
-from labels.plan import Plan
-from labels.pool import Pool
+from dedupe_core.pipeline.runs import find
+from labels.pool.plan import Plan
+from labels.pool.pool import Pool
 from labels.study import Study
 
 MIN_REMOVALS = 30

@@ -7,12 +7,12 @@ import numba
 import numpy as np
 from numba.typed import Dict
 
-from dedupe_core.cutting.cuts import Cuts, document_of, offset_of, place
-from dedupe_core.jit import kernel
+from dedupe_core.kernels.jit import kernel
 from dedupe_core.methods.cutter import Cutter
+from dedupe_core.text.cuts import Cuts, document_of, offset_of, place
 from dedupe_core.text.shingles import find_slot, table_size
 
-MOST_PARTNERS = 32
+MAX_PARTNERS = 32
 """Of the items and documents with one span, each is paired with the first so many of the other kind."""
 
 
@@ -59,8 +59,8 @@ def _pair(documents: np.ndarray, items: np.ndarray, times: np.ndarray) -> tuple[
     """Join two sorted arrays of `place(kind of span, holder)`."""
     kind_starts = documents - offset_of(documents)
     low, high = np.searchsorted(items, kind_starts), np.searchsorted(items, kind_starts + (1 << 32))
-    early = np.arange(len(documents)) - np.searchsorted(documents, kind_starts) < MOST_PARTNERS
-    partners = np.where(early, high - low, np.minimum(high - low, MOST_PARTNERS))
+    early = np.arange(len(documents)) - np.searchsorted(documents, kind_starts) < MAX_PARTNERS
+    partners = np.where(early, high - low, np.minimum(high - low, MAX_PARTNERS))
     item = np.arange(partners.sum()) + np.repeat(low - (np.cumsum(partners) - partners), partners)
     return add_up(place(np.repeat(offset_of(documents), partners), offset_of(items[item])), times[item])
 

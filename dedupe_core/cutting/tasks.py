@@ -13,18 +13,18 @@ import numpy as np
 import pyarrow as pa
 from upath import UPath
 
-from dedupe_core.corpus import Corpus, Piece, alive_batches
-from dedupe_core.cutting.cuts import NO_CUTS, Cuts, document_of, offset_of, place
+from dedupe_core.corpus.shards import Corpus, Shard, alive_batches
 from dedupe_core.cutting.repeats import add_up, find_repeats, settle
 from dedupe_core.cutting.texts import in_characters
+from dedupe_core.execution.runner import TaskRunner
+from dedupe_core.execution.shuffle import by_partition, read_filed, write_filed, write_groups
+from dedupe_core.kernels.ragged import batches, group, inverse
 from dedupe_core.matching.clusters import NO_REMOVALS, Removals
-from dedupe_core.matching.shuffle import by_partition, read_filed, write_filed, write_groups
 from dedupe_core.methods.cutter import Cutter
-from dedupe_core.ragged import batches, group, inverse
-from dedupe_core.workshop import Workshop
+from dedupe_core.text.cuts import NO_CUTS, Cuts, document_of, offset_of, place
 
 _SPANS, _REPEATS, _OVERLAPS = "spans.arrow", "repeats.arrow", "overlaps.arrow"
-_BYTES_A_SPAN = 24
+_BYTES_PER_SPAN = 24
 
 
 class Repeats(NamedTuple):
@@ -36,7 +36,7 @@ class Repeats(NamedTuple):
 
 
 def find_cuts(
-    workshop: Workshop, corpus: Corpus, alive: np.ndarray, priority: np.ndarray, stage: Cutter
+    runner: TaskRunner, corpus: Corpus, alive: np.ndarray, priority: np.ndarray, stage: Cutter
 ) -> Repeats:
     """Among the `alive` documents. Of two copies of a span, the one with the lower `priority` stays."""
     order = np.lexsort((priority, np.arange(len(corpus)) < corpus.input_size))
@@ -44,7 +44,7 @@ def find_cuts(
     references = len(corpus) - corpus.input_size
     lengths = np.where(alive, corpus.lengths, 0).astype(np.int64)
     # Small tasks work in the processor's cache, but each reads from every task before it.
-    small = workshop.task_bytes // _BYTES_A_SPAN * stage.characters_a_span
+    small = runner.task_bytes // _BYTES_PER_SPAN * stage.characters_per_span
     task_characters = int(np.clip(lengths.sum() // 64, small, 3 * small))
     bundles = np.array([share.start for share in batches(lengths[order], task_characters)], np.int64)
     partitions = int(lengths.sum()) * 2 // task_characters + 1
@@ -58,17 +58,17 @@ def find_cuts(
     span_counts, sizes = np.zeros((2, len(corpus)), np.int64)
     if not jobs:
         return Repeats(NO_CUTS, NO_REMOVALS, span_counts)
-    for (piece, rows, *_), counts in zip(jobs, workshop.run("hashing", _hash, jobs), strict=True):
+    for (piece, rows, *_), counts in zip(jobs, runner.run("hashing", _hash, jobs), strict=True):
         span_counts[rows + piece.start], sizes[rows + piece.start] = counts["spans"], counts["bytes"]
-    files = [folder / _SPANS for folder in workshop.outputs("hashing", len(jobs))]
-    workshop.run("grouping", _group, [(stage, files, n, bundles, references) for n in range(partitions)])
-    workshop.discard("hashing", _SPANS)
+    files = [folder / _SPANS for folder in runner.outputs("hashing", len(jobs))]
+    runner.run("grouping", _group, [(stage, files, n, bundles, references) for n in range(partitions)])
+    runner.discard("hashing", _SPANS)
 
-    folders, numbers = workshop.outputs("grouping", partitions), list(range(len(bundles)))
+    folders, numbers = runner.outputs("grouping", partitions), list(range(len(bundles)))
     cuts, overlaps = NO_CUTS, NO_REMOVALS
     if stage.against == "reference":
         files = [folder / _OVERLAPS for folder in folders]
-        tallies = pa.concat_tables(workshop.run("tallying", _tally, [(files, n) for n in numbers]))
+        tallies = pa.concat_tables(runner.run("tallying", _tally, [(files, n) for n in numbers]))
         pairs, shared = (column.to_numpy() for column in tallies.columns)
         items = order[offset_of(pairs)]
         overlaps = Removals(order[document_of(pairs)], items, shared / span_counts[items])
@@ -76,9 +76,9 @@ def find_cuts(
         files = [folder / _REPEATS for folder in folders]
         in_turn = stage.spans_overlap and stage.against == "all"
         shares = [(files, share, in_turn) for share in ([numbers] if in_turn else [[n] for n in numbers])]
-        cuts = _in_input_order(workshop.run("settling", _settle, shares), order)
-    workshop.discard("grouping", "*.arrow")
-    return Repeats(in_characters(workshop, corpus, cuts, sizes == lengths), overlaps, span_counts)
+        cuts = _in_input_order(runner.run("settling", _settle, shares), order)
+    runner.discard("grouping", "*.arrow")
+    return Repeats(in_characters(runner, corpus, cuts, sizes == lengths), overlaps, span_counts)
 
 
 def _in_input_order(tables: list[pa.Table], order: np.ndarray) -> Cuts:
@@ -93,7 +93,7 @@ def _in_input_order(tables: list[pa.Table], order: np.ndarray) -> Cuts:
 
 
 def _hash(
-    folder: UPath, piece: Piece, rows: np.ndarray, ranks: np.ndarray, stage: Cutter, partitions: int
+    folder: UPath, piece: Shard, rows: np.ndarray, ranks: np.ndarray, stage: Cutter, partitions: int
 ) -> pa.Table:
     keys, places, sizes, counts, done = [], [], [], [], 0
     for batch in alive_batches(piece.read(stage.columns()), rows):

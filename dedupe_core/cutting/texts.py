@@ -7,17 +7,17 @@ import numpy as np
 import pyarrow as pa
 from upath import UPath
 
-from dedupe_core import storage
-from dedupe_core.corpus import BLANK, Corpus, Piece, text_lengths
-from dedupe_core.cutting.cuts import Cuts, document_of
-from dedupe_core.jit import kernel
-from dedupe_core.ragged import Ragged, group
-from dedupe_core.workshop import Workshop
+from dedupe_core.corpus.shards import BLANK, Corpus, Shard, text_lengths
+from dedupe_core.execution import storage
+from dedupe_core.execution.runner import TaskRunner
+from dedupe_core.kernels.jit import kernel
+from dedupe_core.kernels.ragged import Ragged, group
+from dedupe_core.text.cuts import Cuts, document_of
 
 _LEFT = "left.arrow"
 
 
-def in_characters(workshop: Workshop, corpus: Corpus, cuts: Cuts, is_ascii: np.ndarray) -> Cuts:
+def in_characters(runner: TaskRunner, corpus: Corpus, cuts: Cuts, is_ascii: np.ndarray) -> Cuts:
     """From cuts that count bytes, whose arrays it takes over."""
     wide = [np.flatnonzero(~is_ascii[document_of(column)]) for column in cuts]
     places = np.concatenate([column[own] for column, own in zip(cuts, wide, strict=True)])
@@ -25,22 +25,22 @@ def in_characters(workshop: Workshop, corpus: Corpus, cuts: Cuts, is_ascii: np.n
     filed = group(np.arange(len(places)), piece_of_place, len(corpus.pieces))
     numbers = np.flatnonzero(filed.sizes).tolist()
     jobs = [(corpus.pieces[number], places[filed.row(number)]) for number in numbers]
-    for number, located in zip(numbers, workshop.run("locating", _locate, jobs), strict=True):
+    for number, located in zip(numbers, runner.run("locating", _locate, jobs), strict=True):
         places[filed.row(number)] = located["place"].to_numpy()
     for column, own in zip(cuts, wide, strict=True):
         column[own], places = np.split(places, [len(own)])
     return cuts
 
 
-def without(workshop: Workshop, step: str, corpus: Corpus, cuts: Cuts) -> Corpus:
+def without(runner: TaskRunner, step: str, corpus: Corpus, cuts: Cuts) -> Corpus:
     """The corpus with the cuts made. Its digests still name the texts as they were, and its vectors go."""
     if not len(cuts.starts):
         return corpus
     jobs = [(piece, cuts.between(piece.start, piece.stop), corpus.vectors) for piece in corpus.pieces]
     jobs = [job for job in jobs if len(job[1].starts) or corpus.vectors]
-    results = workshop.run(step, _rewrite, jobs)
+    results = runner.run(step, _rewrite, jobs)
     lengths, paths = corpus.lengths.copy(), {}
-    for (piece, *_), folder, result in zip(jobs, workshop.outputs(step, len(jobs)), results, strict=True):
+    for (piece, *_), folder, result in zip(jobs, runner.outputs(step, len(jobs)), results, strict=True):
         lengths[piece.start : piece.stop], paths[piece.start] = result["length"].to_numpy(), folder / _LEFT
     lengths = np.where(corpus.lengths <= BLANK, corpus.lengths, lengths)
     pieces = [replace(piece, path=paths.get(piece.start, piece.path)) for piece in corpus.pieces]
@@ -50,7 +50,7 @@ def without(workshop: Workshop, step: str, corpus: Corpus, cuts: Cuts) -> Corpus
 class NewTexts(Mapping[int, str]):
     """The texts of some rows of a file, read as they are asked for. Rising order goes fastest."""
 
-    def __init__(self, pieces: list[Piece], file_start: int, rows: np.ndarray) -> None:
+    def __init__(self, pieces: list[Shard], file_start: int, rows: np.ndarray) -> None:
         self._pieces, self._file_start, self._rows = pieces, file_start, rows
         self._loaded = range(0)
         self._texts: dict[int, pa.Scalar] = {}
@@ -75,7 +75,7 @@ class NewTexts(Mapping[int, str]):
                 self._loaded, self._texts = held, {row: texts[row - held.start] for row in rows}
 
 
-def _batches(piece: Piece) -> Iterator[tuple[int, pa.RecordBatch]]:
+def _batches(piece: Shard) -> Iterator[tuple[int, pa.RecordBatch]]:
     """Each with the number of its first document."""
     first = piece.start
     for batch in piece.read().to_batches():
@@ -83,7 +83,7 @@ def _batches(piece: Piece) -> Iterator[tuple[int, pa.RecordBatch]]:
         first += len(batch)
 
 
-def _locate(folder: UPath, piece: Piece, places: np.ndarray) -> pa.Table:
+def _locate(folder: UPath, piece: Shard, places: np.ndarray) -> pa.Table:
     order = np.argsort(places)
     ordered = places[order]
     for first, batch in _batches(piece):
@@ -94,7 +94,7 @@ def _locate(folder: UPath, piece: Piece, places: np.ndarray) -> pa.Table:
     return pa.table({"place": located})
 
 
-def _rewrite(folder: UPath, piece: Piece, cuts: Cuts, stale: tuple[str, ...]) -> pa.Table:
+def _rewrite(folder: UPath, piece: Shard, cuts: Cuts, stale: tuple[str, ...]) -> pa.Table:
     lengths = []
 
     def rewritten(first: int, batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -11,10 +11,10 @@ import pyarrow as pa
 from pydantic import Field, field_validator
 from upath import UPath
 
-from dedupe_core.documents import DIALOGUE
+from dedupe_core.config_model import ConfigModel
 from dedupe_core.errors import DupelabError
 from dedupe_core.formats.chats import TURN_BOOKKEEPING
-from dedupe_core.model import Table
+from dedupe_core.text.documents import DIALOGUE
 
 BATCH_BYTES = 2 << 20
 LARGEST_RECORD = 128 << 20
@@ -31,7 +31,7 @@ class BadContent(DupelabError):
     """A fault in what a file holds, as opposed to a failure to reach the file."""
 
 
-class Input(Table):
+class Input(ConfigModel):
     """How to read a corpus. The fields `id` and `source` are used where present, unless others are named."""
 
     text: str | tuple[str, ...] = "text"
@@ -130,7 +130,7 @@ class InputFile:
 
 
 @dataclass(frozen=True)
-class Extent:
+class InputSplit:
     """A part of a file that one task can read alone, in the format's own unit."""
 
     file: InputFile
@@ -140,8 +140,8 @@ class Extent:
     """About how many bytes it holds."""
 
 
-def whole(file: InputFile) -> Extent:
-    return Extent(file, 0, file.size, file.size)
+def whole(file: InputFile) -> InputSplit:
+    return InputSplit(file, 0, file.size, file.size)
 
 
 def batch_schema(fields: tuple[str, ...]) -> list[str]:
@@ -167,7 +167,7 @@ class Flags:
 
 
 class Format(ABC):
-    def split(self, file: InputFile, options: Input, size: int) -> list[Extent]:
+    def split(self, file: InputFile, options: Input, size: int) -> list[InputSplit]:
         """Cut a file into extents of about `size` bytes, where the format allows."""
         return [whole(file)]
 
@@ -180,7 +180,7 @@ class Format(ABC):
         return ((f"row {n}", record) for n, record in enumerate(self.head(file, options, sys.maxsize), 1))
 
     @abstractmethod
-    def read(self, extent: Extent, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
+    def read(self, extent: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
         """A row for each record, about `BATCH_BYTES` at a time.
 
         The columns are `text`, `id`, `source`, `problem` (why a record is set aside; its text is then null),

@@ -13,7 +13,7 @@ import pyarrow as pa
 from upath import UPath
 
 from dedupe_core.errors import DupelabError
-from dedupe_core.formats.base import LARGEST_RECORD, TOO_LARGE, Extent, Flags, Format, Input, InputFile
+from dedupe_core.formats.base import LARGEST_RECORD, TOO_LARGE, Flags, Format, Input, InputFile, InputSplit
 from dedupe_core.formats.dialect import find_start
 from dedupe_core.formats.header import Header
 from dedupe_core.formats.selection import Selection
@@ -39,7 +39,7 @@ class Delimited(Format):
             for _, _, cells in sheet.rows():
                 yield f"row {sheet.row}", sheet.header.record(cells) if isinstance(cells, list) else cells
 
-    def read(self, extent: Extent, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
+    def read(self, extent: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
         selection = Selection(extent.file, options, fields)
         with _open(extent.file, options) as sheet:
             pick = sheet.header.picker(selection)

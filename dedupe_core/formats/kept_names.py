@@ -7,7 +7,7 @@ from itertools import takewhile
 from pathlib import PurePath
 
 from dedupe_core.errors import DupelabError
-from dedupe_core.urls import is_web
+from dedupe_core.execution.urls import is_web
 
 
 def shared_depth(folders: Sequence[str]) -> int:

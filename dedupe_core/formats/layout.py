@@ -10,7 +10,7 @@ from dedupe_core.formats.base import LARGEST_RECORD, BadContent, Input, InputFil
 from dedupe_core.formats.dialect import find_start
 from dedupe_core.formats.encoding import UTF8, document_encoding, file_encoding, unicode_encoding
 from dedupe_core.formats.header import names_column
-from dedupe_core.formats.json_nested import load, nested_rows
+from dedupe_core.formats.json.nested import load, nested_rows
 from dedupe_core.formats.names import is_companion_name, is_shard_name, kind_of, suffix_of, unpacked_name
 from dedupe_core.formats.streams import is_utf8, open_text, opening_of
 from dedupe_core.formats.values import alternatives, has_field
@@ -117,7 +117,7 @@ def _json_kind(file: InputFile, options: Input, opening: str) -> tuple[str, bool
 
 
 def _first_element(file: InputFile, options: Input) -> Any:
-    from dedupe_core.formats.json_records import JsonArray
+    from dedupe_core.formats.json.records import JsonArray
 
     return next(iter(JsonArray().head(file, options, 1)), None)
 

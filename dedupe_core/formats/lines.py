@@ -12,11 +12,11 @@ from dedupe_core.formats.base import (
     BATCH_BYTES,
     LARGEST_RECORD,
     TOO_LARGE,
-    Extent,
     Flags,
     Format,
     Input,
     InputFile,
+    InputSplit,
 )
 from dedupe_core.formats.selection import STRING, Selection
 from dedupe_core.formats.streams import (
@@ -38,7 +38,7 @@ class Lines(Format):
         lines = islice(chain.from_iterable(_batches(file, options)), count)
         return [{"text": well_formed(_text(line))} for line in lines]
 
-    def read(self, extent: Extent, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
+    def read(self, extent: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
         selection, first = Selection(extent.file, Input(skip_bad=options.skip_bad), fields), 1
         for name in set(fields) - {"text"}:
             raise selection.absent(name, ["text"])

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from upath import UPath
 
-from dedupe_core import storage
 from dedupe_core.errors import DupelabError
+from dedupe_core.execution import storage
 from dedupe_core.formats.base import InputFile
 from dedupe_core.formats.kept_names import kept_name, require_safe_names, shared_depth
 from dedupe_core.formats.names import is_shard_index, roles_of

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from dedupe_core import storage
 from dedupe_core.errors import DupelabError
+from dedupe_core.execution import storage
 from dedupe_core.formats.base import Input, InputFile
 from dedupe_core.formats.encoding import MAX_BYTES_SEARCHED, UTF8, document_encoding
 from dedupe_core.formats.foreign import foreign_format

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 from upath import UPath
 
-from dedupe_core import storage
-from dedupe_core.formats.base import LARGEST_RECORD, TOO_LARGE, Extent, Flags, Format, Input, InputFile
+from dedupe_core.execution import storage
+from dedupe_core.formats.base import LARGEST_RECORD, TOO_LARGE, Flags, Format, Input, InputFile, InputSplit
 from dedupe_core.formats.encoding import document_encoding
 from dedupe_core.formats.selection import Selection
 from dedupe_core.formats.streams import byte_order_mark, create_bytes, open_bytes, undecodable
@@ -28,7 +28,7 @@ class Document(Format):
             raise file.error(f"{record}.", f"line {line}")
         return [{"id": record["id"], "text": record["text"]}]
 
-    def read(self, extent: Extent, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
+    def read(self, extent: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
         # The names of fields are meant for the files of records that may be given with this one.
         selection = Selection(extent.file, Input(skip_bad=options.skip_bad), fields)
         for name in set(fields) - {"id", "text", "bytes"}:
@@ -56,7 +56,7 @@ class Companion(Format):
     def head(self, file: InputFile, options: Input, count: int) -> list[dict[str, Any]]:
         return []
 
-    def read(self, extent: Extent, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
+    def read(self, extent: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
         return iter(())
 
     def write(

@@ -10,20 +10,20 @@ import numpy as np
 import pyarrow as pa
 from upath import UPath
 
-from dedupe_core.formats.base import Extent, Format, Input, InputFile, whole
+from dedupe_core.formats.base import Format, Input, InputFile, InputSplit, whole
 from dedupe_core.formats.layout import Layout, layout_of
 from dedupe_core.formats.values import alternatives, has_field
 
 _CLASSES = {
-    "jsonl": "json_records.JsonLines",
-    "array": "json_records.JsonArray",
-    "json-object": "json_records.JsonObject",
-    "nested": "json_nested.NestedJson",
-    "parquet": "columnar.Parquet",
-    "arrow": "columnar.Arrow",
+    "jsonl": "json.records.JsonLines",
+    "array": "json.records.JsonArray",
+    "json-object": "json.records.JsonObject",
+    "nested": "json.nested.NestedJson",
+    "parquet": "columnar.parquet.Parquet",
+    "arrow": "columnar.arrow.Arrow",
     "csv": "delimited.Delimited",
     "tsv": "delimited.Delimited",
-    "xlsx": "workbook.Workbook",
+    "xlsx": "xlsx.workbook.Workbook",
     "lines": "lines.Lines",
     "document": "plain.Document",
     "companion": "plain.Companion",
@@ -43,7 +43,7 @@ class FileFormat(Format):
     def layout(self) -> Layout:
         return layout_of(self._file, self._asked)
 
-    def split(self, file: InputFile, options: Input, size: int) -> list[Extent]:
+    def split(self, file: InputFile, options: Input, size: int) -> list[InputSplit]:
         if file.size <= size // 8:  # no format would cut it, so it need not be opened
             return [whole(file)]
         return [replace(extent, file=file) for extent in self._format.split(*self._settled, size)]
@@ -54,7 +54,7 @@ class FileFormat(Format):
     def records(self, file: InputFile, options: Input) -> Iterator[tuple[str, Any]]:
         return self._format.records(*self._settled)
 
-    def read(self, extent: Extent, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
+    def read(self, extent: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
         file, options = self._settled
         return self._format.read(replace(extent, file=file), options, fields)
 
@@ -93,5 +93,5 @@ def _present(name: str, records: list[dict[str, Any]]) -> str:
 
 @cache
 def _format(kind: str) -> Format:
-    module, name = _CLASSES[kind].split(".")
+    module, name = _CLASSES[kind].rsplit(".", 1)
     return getattr(import_module(f"{__package__}.{module}"), name)()

@@ -8,7 +8,6 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedupe_core.documents import DIALOGUE
 from dedupe_core.errors import DupelabError
 from dedupe_core.formats.base import BATCH_BYTES, Input, InputFile, batch_schema
 from dedupe_core.formats.chats import ALL_ROLES, SYSTEM, TextWriter, usual_role, with_turns
@@ -20,6 +19,7 @@ from dedupe_core.formats.values import (
     lookup,
     well_formed,
 )
+from dedupe_core.text.documents import DIALOGUE
 
 Record = Mapping[str, Any] | BadRecord
 STRING, VECTOR, BINARY = pa.large_string(), pa.list_(pa.float32()), pa.large_binary()

@@ -15,11 +15,11 @@ import pyarrow as pa
 from isal import igzip, isal_zlib
 from upath import UPath
 
-from dedupe_core import storage
 from dedupe_core.errors import OutsideError
+from dedupe_core.execution import storage
+from dedupe_core.execution.threads import ahead
 from dedupe_core.formats.base import BATCH_BYTES, InputFile
 from dedupe_core.formats.names import compression_of
-from dedupe_core.threads import ahead
 
 BOM = codecs.BOM_UTF8
 _PACKED_OPENING = 1 << 18

@@ -12,10 +12,10 @@ from typing import Any
 
 from upath import UPath
 
-from dedupe_core import remote, storage
 from dedupe_core.errors import DupelabError
-from dedupe_core.ownership import DESKTOP_FILES, INCOMPLETE
-from dedupe_core.urls import is_web, redact
+from dedupe_core.execution import remote, storage
+from dedupe_core.execution.ownership import DESKTOP_FILES, INCOMPLETE
+from dedupe_core.execution.urls import is_web, redact
 
 _MAGIC = re.compile(r"[*?\[]")
 _STUDY = re.compile(r".*\.duckdb(\.wal|\.tmp)?")

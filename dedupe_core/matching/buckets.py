@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from dedupe_core.bits import mix
-from dedupe_core.documents import Documents
-from dedupe_core.jit import kernel
+from dedupe_core.kernels.bits import mix
+from dedupe_core.kernels.jit import kernel
+from dedupe_core.kernels.ragged import Ragged
 from dedupe_core.methods.base import Bands, Matcher
-from dedupe_core.ragged import Ragged
+from dedupe_core.text.documents import Documents
 from dedupe_core.text.shingles import find_slot, table_size
 
 NO_BUCKETS = Ragged(np.empty(0, np.int64), np.zeros(1, np.int64))

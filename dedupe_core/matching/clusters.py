@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dedupe_core.config import Keep
-from dedupe_core.documents import Documents
+from dedupe_core.kernels.ragged import Ragged, inverse
 from dedupe_core.matching.connected import connected_keepers
 from dedupe_core.matching.direct import direct_keepers
 from dedupe_core.matching.references import reference_matches
 from dedupe_core.methods.base import Matcher
-from dedupe_core.ragged import Ragged, inverse
+from dedupe_core.text.documents import Documents
 
 
 class Removals(NamedTuple):

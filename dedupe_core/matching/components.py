@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dedupe_core.matching.forest import components
-from dedupe_core.ragged import Ragged, batches, group, inverse, numbered
+from dedupe_core.kernels.ragged import Ragged, batches, group, inverse, numbered
+from dedupe_core.matching.union_find import components
 
-_LEAST_SHARE = 64
+_MIN_SHARE = 64
 """In sizes of a component's first document, which is repeated for each share."""
 
 
@@ -37,7 +37,7 @@ class Candidates(NamedTuple):
         for own in map(members.row, np.flatnonzero(is_large).tolist()):
             first = own[np.argmin(priority[own])]
             others = own[own != first]
-            cuts = batches(sizes[others], max(target, _LEAST_SHARE * sizes[first]))
+            cuts = batches(sizes[others], max(target, _MIN_SHARE * sizes[first]))
             shares += [np.append(first, others[cut]) for cut in cuts]
         cut = Ragged.of_sizes(np.concatenate(shares), np.array([len(share) for share in shares]))
         return self._without(is_large)._with_buckets(Ragged(self.documents[cut.values], cut.offsets))

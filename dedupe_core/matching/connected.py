@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from dedupe_core.jit import kernel
-from dedupe_core.matching.direct import PAIRS_A_ROUND
-from dedupe_core.matching.forest import components, root, roots, unite
-from dedupe_core.methods.base import Judge
-from dedupe_core.ragged import Ragged, group
+from dedupe_core.kernels.jit import kernel
+from dedupe_core.kernels.ragged import Ragged, group
+from dedupe_core.matching.direct import PAIRS_PER_ROUND
+from dedupe_core.matching.union_find import components, root, roots, unite
+from dedupe_core.methods.base import Verifier
 
 
 def connected_keepers(
-    buckets: Ragged, judge: Judge, cap: int, fixed: np.ndarray
+    buckets: Ragged, judge: Verifier, cap: int, fixed: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """As `direct_keepers`. A document is compared with the first `cap` members of each of its buckets."""
     size = len(fixed)
@@ -19,7 +19,7 @@ def connected_keepers(
     memberships = group(buckets.row_of_value, buckets.values, size)
     ordered = group(memberships.row_of_value, memberships.values, buckets.rows)
     parents, seen = np.arange(size), np.full(size, -1)
-    a, b = np.empty((2, PAIRS_A_ROUND + size), np.int64)
+    a, b = np.empty((2, PAIRS_PER_ROUND + size), np.int64)
     # The first few members join most families, whose other pairs then need no judging.
     for low, high in ((0, 1), (1, min(8, cap)), (8, cap)):
         start = int(fixed.sum())
@@ -55,7 +55,7 @@ def _propose(
     """Pair documents with earlier members `low` to `high` of their buckets. Returns pairs and who is next."""
     count = 0
     for document in range(start, len(parents)):
-        if count > PAIRS_A_ROUND:
+        if count > PAIRS_PER_ROUND:
             return count, document
         own_root = root(parents, document)
         for bucket in memberships[membership_offsets[document] : membership_offsets[document + 1]]:

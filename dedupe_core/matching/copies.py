@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dedupe_core.corpus import Corpus
-from dedupe_core.jit import kernel
+from dedupe_core.corpus.shards import Corpus
+from dedupe_core.kernels.jit import kernel
 from dedupe_core.matching.buckets import same_key
 from dedupe_core.matching.clusters import NO_REMOVALS, Removals
 from dedupe_core.methods.base import Matcher

@@ -6,16 +6,16 @@ against the documents kept before the round, and then against those of the round
 
 import numpy as np
 
-from dedupe_core.jit import kernel
-from dedupe_core.matching.forest import components
-from dedupe_core.methods.base import Judge
-from dedupe_core.ragged import Ragged, group
+from dedupe_core.kernels.jit import kernel
+from dedupe_core.kernels.ragged import Ragged, group
+from dedupe_core.matching.union_find import components
+from dedupe_core.methods.base import Verifier
 
-PAIRS_A_ROUND = 1 << 18
+PAIRS_PER_ROUND = 1 << 18
 
 
 def direct_keepers(
-    buckets: Ragged, judge: Judge, cap: int, fixed: np.ndarray, sign: int
+    buckets: Ragged, judge: Verifier, cap: int, fixed: np.ndarray, sign: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """For documents numbered in keep order: the one that each goes for (itself if kept), and who met the cap.
 
@@ -28,7 +28,7 @@ def direct_keepers(
     keepers, capped = np.arange(size), np.zeros(size, np.bool_)
     undecided, overflowed = np.zeros(buckets.rows, np.int64), np.zeros(buckets.rows, np.bool_)
     seen = np.full(size, -1)
-    a, b = np.empty((2, PAIRS_A_ROUND + size), np.int64)
+    a, b = np.empty((2, PAIRS_PER_ROUND + size), np.int64)
 
     def judged(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         positions, scores = judge.matches(a[:count], b[:count])
@@ -80,7 +80,7 @@ def _propose(
     count = 0
     for index, document in enumerate(documents):
         # Pairs among the undecided may prove wasted, so few of them end the round.
-        if count > (PAIRS_A_ROUND if undecided is None else min(PAIRS_A_ROUND, 2048 + 8 * index)):
+        if count > (PAIRS_PER_ROUND if undecided is None else min(PAIRS_PER_ROUND, 2048 + 8 * index)):
             return count, index
         before = count
         for bucket in memberships[membership_offsets[document] : membership_offsets[document + 1]]:

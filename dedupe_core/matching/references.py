@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from dedupe_core.methods.base import Judge
-from dedupe_core.ragged import Ragged, batches, group
+from dedupe_core.kernels.ragged import Ragged, batches, group
+from dedupe_core.methods.base import Verifier
 
-_PAIRS_A_ROUND = 1 << 20
+_PAIRS_PER_ROUND = 1 << 20
 
 
 def reference_matches(
-    buckets: Ragged, judge: Judge, cap: int, size: int, references: int
+    buckets: Ragged, judge: Verifier, cap: int, size: int, references: int
 ) -> tuple[tuple[np.ndarray, np.ndarray, np.ndarray], np.ndarray]:
     """Documents, the reference items that they match and the scores; and the documents that met the cap.
 
@@ -25,7 +25,7 @@ def reference_matches(
 
     work = np.bincount(owners[split:], items.sizes[memberships.values[split:]], size).astype(np.int64)
     found = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
-    for share in batches(work, _PAIRS_A_ROUND):
+    for share in batches(work, _PAIRS_PER_ROUND):
         own = slice(max(memberships.offsets[share.start], split), memberships.offsets[share.stop])
         candidates = items.take(memberships.values[own])
         a, b = np.divmod(np.unique(owners[own][candidates.row_of_value] * size + candidates.values), size)

@@ -11,24 +11,24 @@ import pyarrow as pa
 from upath import UPath
 
 from dedupe_core.config import Keep
-from dedupe_core.corpus import Corpus, Piece, alive_batches
+from dedupe_core.corpus.shards import Corpus, Shard, alive_batches
+from dedupe_core.execution.runner import TaskRunner
+from dedupe_core.execution.shuffle import by_partition, read_group, write_groups
+from dedupe_core.kernels.ragged import Ragged, inverse
+from dedupe_core.matching.batches import ComponentBatch, discard_gathered, make_bundles
 from dedupe_core.matching.buckets import find_buckets, join_bands, merge, scoped_keys
-from dedupe_core.matching.bundles import Bundle, discard_gathered, make_bundles
 from dedupe_core.matching.clusters import NO_REMOVALS, Decision, Removals, decide, every_reference_match
 from dedupe_core.matching.copies import later_copies, with_copies
-from dedupe_core.matching.shuffle import by_partition, read_group, write_groups
 from dedupe_core.methods.base import Matcher
-from dedupe_core.ragged import Ragged, inverse
-from dedupe_core.workshop import Workshop
 
 _KEYS = "keys.arrow"
-_BYTES_A_KEY = 32
+_BYTES_PER_KEY = 32
 _RESULT = pa.schema({"kind": pa.int8(), "document": pa.int64(), "matched": pa.int64(), "score": pa.float64()})
 """The kinds of row are a removal (0), a document that met the cap (1) and a rival's removal (2)."""
 
 
 def match(
-    workshop: Workshop,
+    runner: TaskRunner,
     corpus: Corpus,
     alive: np.ndarray,
     priority: np.ndarray,
@@ -47,17 +47,17 @@ def match(
     copies = later_copies(corpus, alive, priority, stage) if stars else NO_REMOVALS
     alive = alive.copy()
     alive[copies.removed] = False
-    found = _find_buckets(workshop, corpus, alive, stage)
-    bundles = make_bundles(workshop, corpus, found, stage, priority if stars else None, last_reader)
-    most_bytes = 2 * workshop.task_bytes
+    found = _find_buckets(runner, corpus, alive, stage)
+    bundles = make_bundles(runner, corpus, found, stage, priority if stars else None, last_reader)
+    most_bytes = 2 * runner.task_bytes
     large = sum(bundle.sizes.sum() > most_bytes for bundle in bundles)
-    threads = -(-workshop.threads // max(int(large), 1))
+    threads = -(-runner.threads // max(int(large), 1))
     jobs = [
         (stage, rival, keep, bundle, priority[bundle.members], corpus.input_size, most_bytes, threads)
         for bundle in bundles
     ]
-    results = pa.concat_tables([_RESULT.empty_table(), *workshop.run("comparing", _compare, jobs)])
-    discard_gathered(workshop)
+    results = pa.concat_tables([_RESULT.empty_table(), *runner.run("comparing", _compare, jobs)])
+    discard_gathered(runner)
     kinds, *columns = (column.to_numpy() for column in results.columns)
     removals, capped, rival_removals = (Removals(*columns).select(kinds == kind) for kind in range(3))
     return Decision(with_copies(removals, copies, len(corpus)), capped.removed), rival_removals
@@ -69,9 +69,9 @@ def _makes_stars(stage: Matcher, keep: Keep) -> bool:
     return all_join and stage.min_cluster_size == 2 and stage.against == "all"
 
 
-def _find_buckets(workshop: Workshop, corpus: Corpus, alive: np.ndarray, stage: Matcher) -> Ragged:
+def _find_buckets(runner: TaskRunner, corpus: Corpus, alive: np.ndarray, stage: Matcher) -> Ragged:
     if (keys := stage.known_keys(corpus)) is None:
-        buckets = _hash_and_group(workshop, corpus, alive, stage)
+        buckets = _hash_and_group(runner, corpus, alive, stage)
     else:
         buckets = find_buckets(stage, keys[alive], np.flatnonzero(alive), None)
     if stage.against == "reference":
@@ -80,31 +80,31 @@ def _find_buckets(workshop: Workshop, corpus: Corpus, alive: np.ndarray, stage: 
     return buckets
 
 
-def _hash_and_group(workshop: Workshop, corpus: Corpus, alive: np.ndarray, stage: Matcher) -> Ragged:
+def _hash_and_group(runner: TaskRunner, corpus: Corpus, alive: np.ndarray, stage: Matcher) -> Ragged:
     size = int(alive.sum())
-    key_bytes = _BYTES_A_KEY + stage.extra_bytes
-    partitions = stage.key_count(corpus.lengths[alive]) * key_bytes // workshop.task_bytes + 1
+    key_bytes = _BYTES_PER_KEY + stage.extra_bytes
+    partitions = stage.key_count(corpus.lengths[alive]) * key_bytes // runner.task_bytes + 1
     # With many bands, a piece's keys are far larger than its text: such a piece is hashed in parts.
-    most_rows = max(2 * workshop.task_bytes // key_bytes // stage.band_count(size), 1)
+    most_rows = max(2 * runner.task_bytes // key_bytes // stage.band_count(size), 1)
     jobs = [
         (piece, rows[start : start + most_rows], stage, size, partitions)
         for piece in corpus.pieces
         for rows in [np.flatnonzero(alive[piece.start : piece.stop]).astype(np.int32)]
         for start in range(0, len(rows), most_rows)
     ]
-    workshop.run("hashing", _hash, jobs)
-    folders = workshop.outputs("hashing", len(jobs))
+    runner.run("hashing", _hash, jobs)
+    folders = runner.outputs("hashing", len(jobs))
     files = [(folder / _KEYS, job[0].start) for folder, job in zip(folders, jobs, strict=True)]
-    found = workshop.run(
+    found = runner.run(
         "grouping", _group, [(stage, files, part) for part in range(partitions if jobs else 0)]
     )
-    workshop.discard("hashing", _KEYS)
+    runner.discard("hashing", _KEYS)
     lists = [table["bucket"].combine_chunks() for table in found]
     return merge([Ragged(part.values.to_numpy(), part.offsets.to_numpy()) for part in lists if len(part)])
 
 
 def _hash(
-    folder: UPath, piece: Piece, rows: np.ndarray, stage: Matcher, size: int, partitions: int
+    folder: UPath, piece: Shard, rows: np.ndarray, stage: Matcher, size: int, partitions: int
 ) -> pa.Table:
     keys, hints, owners = join_bands(
         (scoped_keys(stage, documents, size), len(documents))
@@ -137,7 +137,7 @@ def _compare(
     stage: Matcher,
     rival: Matcher | None,
     keep: Keep,
-    bundle: Bundle,
+    bundle: ComponentBatch,
     priority: np.ndarray,
     input_size: int,
     most_bytes: int,

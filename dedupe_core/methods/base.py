@@ -9,23 +9,23 @@ from urllib.parse import quote
 import numpy as np
 from pydantic import Field, model_validator
 
-from dedupe_core.bits import mix
-from dedupe_core.corpus import Corpus
-from dedupe_core.documents import DIALOGUE, SOURCE, Documents, field_column
-from dedupe_core.model import Table
-from dedupe_core.nets import Net, bit_planes
-from dedupe_core.ragged import Ragged
-from dedupe_core.text.alphabet import Normalisation
-from dedupe_core.text.digests import digests
+from dedupe_core.config_model import ConfigModel
+from dedupe_core.corpus.shards import Corpus
+from dedupe_core.execution.runner import TaskRunner
+from dedupe_core.kernels.bits import mix
+from dedupe_core.kernels.hashing import digests
+from dedupe_core.kernels.ragged import Ragged
+from dedupe_core.methods.sketches import Sketch, bit_planes
+from dedupe_core.text.documents import DIALOGUE, SOURCE, Documents, field_column
+from dedupe_core.text.normalise import Normalisation
 from dedupe_core.text.shingles import Shingling
-from dedupe_core.workshop import Workshop
 
 PairFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]
 Qualifier = tuple[str, str]
 """What a key adds to a stage's name, and to its description."""
 
 
-class Stage(Table):
+class Stage(ConfigModel):
     """Keys that every stage has."""
 
     method: str
@@ -111,7 +111,7 @@ class Bands(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Judge:
+class Verifier:
     """Decides about pairs of documents, given as two arrays of their indices."""
 
     score: PairFunction
@@ -173,7 +173,7 @@ class Matcher(Stage):
     def normalisation(self) -> Normalisation:
         return Normalisation(symbols=self.symbols)
 
-    def verifier(self, documents: Documents) -> Judge:
+    def verifier(self, documents: Documents) -> Verifier:
         """The method's judge, with the checks that any method can take. Those read system turns too."""
         if self.nothing_replaced:
             documents.tokens(Shingling(normalisation=self.normalisation))  # now, for the shingles to share
@@ -196,7 +196,7 @@ class Matcher(Stage):
         )
 
     def prepared(
-        self, workshop: Workshop, corpus: Corpus, alive: np.ndarray
+        self, runner: TaskRunner, corpus: Corpus, alive: np.ndarray
     ) -> tuple["Matcher", Corpus, dict[str, Any]]:
         """For a method that looks at the corpus first: the stage to run, on what, and counts to record."""
         return self, corpus, {}
@@ -235,15 +235,15 @@ class Matcher(Stage):
         return None
 
     @abstractmethod
-    def judge(self, documents: Documents) -> Judge: ...
+    def judge(self, documents: Documents) -> Verifier: ...
 
     def split_buckets(self, buckets: Ragged, hints: np.ndarray) -> Ragged:
         """Split buckets of rows of `hints` where that can lose no match, before any text is read."""
         return buckets
 
-    def net(self) -> Net:
+    def net(self) -> Sketch:
         """A net that catches what this setting flags. One that suits many settings saves new scans."""
-        return Net(f"bands_{self.name}", self.band_count(1) - 1, self._band_sketch)
+        return Sketch(f"bands_{self.name}", self.band_count(1) - 1, self._band_sketch)
 
     def _band_sketch(self, documents: Documents) -> np.ndarray:
         keys, _, owners = self.band_keys(documents, 1)

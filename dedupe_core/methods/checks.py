@@ -6,11 +6,11 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from dedupe_core.documents import Documents
+from dedupe_core.config_model import ConfigModel
 from dedupe_core.methods.base import Qualifier
-from dedupe_core.methods.edits import edit_similarity
 from dedupe_core.methods.simhash import SimHash, hamming
-from dedupe_core.model import Table
+from dedupe_core.text.documents import Documents
+from dedupe_core.text.edits import edit_similarity
 from dedupe_core.text.shingles import Shingling
 
 # For each measure: its short name, and its name in words.
@@ -27,7 +27,7 @@ def reaches(scores: np.ndarray, threshold: float, above: bool) -> np.ndarray:
     return scores > threshold if above else scores >= threshold
 
 
-class Check(Table):
+class Check(ConfigModel):
     measure: Literal["jaccard", "bag_jaccard", "containment", "edit_similarity", "simhash"]
     threshold: float = Field(gt=0)
     """A share; for `simhash`, a number of agreeing bits."""

@@ -10,24 +10,24 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from dedupe_core.bits import mix
-from dedupe_core.corpus import Corpus
-from dedupe_core.documents import Documents
+from dedupe_core.corpus.shards import Corpus
 from dedupe_core.errors import DupelabError
-from dedupe_core.jit import kernel
-from dedupe_core.methods.base import Bands, Judge, Matcher
+from dedupe_core.execution.runner import TaskRunner
+from dedupe_core.kernels.bits import mix
+from dedupe_core.kernels.jit import kernel
+from dedupe_core.kernels.ragged import Ragged
+from dedupe_core.methods.base import Bands, Matcher, Verifier
 from dedupe_core.methods.shingled import ShingleMatcher
-from dedupe_core.nets import Net
-from dedupe_core.ragged import Ragged
-from dedupe_core.workshop import Workshop
+from dedupe_core.methods.sketches import Sketch
+from dedupe_core.text.documents import Documents
 
-MOST_MISSED = 0.001
-_BYTES_A_SHINGLE = 32
+MAX_MISSED = 0.001
+_BYTES_PER_SHINGLE = 32
 
 
 def probes_for(threshold: float) -> int:
     """Each probe of an excerpt at the threshold is in the longer text with that probability."""
-    return 1 if threshold == 1 else max(math.ceil(math.log(MOST_MISSED, 1 - threshold) - 1e-9), 1)
+    return 1 if threshold == 1 else max(math.ceil(math.log(MAX_MISSED, 1 - threshold) - 1e-9), 1)
 
 
 class Containment(ShingleMatcher):
@@ -55,11 +55,11 @@ class Containment(ShingleMatcher):
         return int(lengths.sum()) // (1 if self.shingle == "char" else 5) + len(lengths)
 
     def prepared(
-        self, workshop: Workshop, corpus: Corpus, alive: np.ndarray
+        self, runner: TaskRunner, corpus: Corpus, alive: np.ndarray
     ) -> tuple[Matcher, Corpus, dict[str, Any]]:
         """Common phrases link most documents, so one task must be able to hold them all."""
-        needed = self.key_count(corpus.lengths[alive]) * _BYTES_A_SHINGLE
-        if needed > workshop.memory_limit:
+        needed = self.key_count(corpus.lengths[alive]) * _BYTES_PER_SHINGLE
+        if needed > runner.memory_limit:
             raise DupelabError(
                 f"Containment holds all shingles in memory, which for {int(alive.sum()):,} documents is "
                 f"over the limit. Pass --memory-limit {(needed >> 20) + 1}MiB, or split the corpus."
@@ -75,13 +75,13 @@ class Containment(ShingleMatcher):
     def split_buckets(self, buckets: Ragged, hints: np.ndarray) -> Ragged:
         return buckets.take(np.unique(buckets.row_of_value[hints[buckets.values, 0] > 0]))
 
-    def net(self) -> Net:
+    def net(self) -> Sketch:
         raise DupelabError(
             "a scan cannot pool the pairs of a containment stage, since an excerpt does not resemble its "
             "source; run the stage, and judge it with `dupelab audit`"
         )
 
-    def judge(self, documents: Documents) -> Judge:
+    def judge(self, documents: Documents) -> Verifier:
         compared = self.compared(documents)
         sets, shingles, lengths = compared.sets(self.shingling), self._in_order(documents), compared.lengths
 
@@ -102,7 +102,7 @@ class Containment(ShingleMatcher):
             shorter, longer = by_length(a, b)
             return (documents.lengths[shorter] <= documents.lengths[longer]) | (lengths[a] == lengths[b])
 
-        return Judge(
+        return Verifier(
             lambda a, b: sets.shared(a, b) / sets.sizes[by_length(a, b)[0]],
             accepts=lambda scores: scores >= self.threshold,
             shortlist=probed,

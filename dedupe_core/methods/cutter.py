@@ -5,10 +5,10 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from dedupe_core.cutting.cuts import Cuts
-from dedupe_core.documents import Documents
+from dedupe_core.kernels.ragged import Ragged
 from dedupe_core.methods.base import Stage
-from dedupe_core.ragged import Ragged
+from dedupe_core.text.cuts import Cuts
+from dedupe_core.text.documents import Documents
 
 
 class Spans(NamedTuple):
@@ -24,7 +24,7 @@ class Cutter(Stage):
 
     action: Literal["cut", "remove", "report"] = "cut"
 
-    characters_a_span: ClassVar[int]
+    characters_per_span: ClassVar[int]
     """About how far apart spans start. It sizes the tasks."""
     spans_overlap: ClassVar[bool] = True
 

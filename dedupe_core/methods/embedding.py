@@ -11,19 +11,19 @@ from urllib.parse import quote
 import numpy as np
 from pydantic import Field, PrivateAttr, model_validator
 
-from dedupe_core.bits import mix
-from dedupe_core.corpus import Corpus
-from dedupe_core.documents import Documents
-from dedupe_core.methods.base import Bands, Judge, Matcher, Qualifier
-from dedupe_core.nets import Net
-from dedupe_core.ragged import Ragged
-from dedupe_core.vectors.cells import Cells, Trainer, sample_size, usual_cell_count
-from dedupe_core.vectors.codes import encode, least_product, near, products
-from dedupe_core.vectors.columns import Vectors, as_rows, vector_column, vector_digests
-from dedupe_core.vectors.encoder import DEFAULT_MODEL, load_encoder
-from dedupe_core.vectors.pairs import near_buckets
-from dedupe_core.vectors.tasks import embed, has_ready_vectors, survey
-from dedupe_core.workshop import Workshop
+from dedupe_core.corpus.shards import Corpus
+from dedupe_core.corpus.vectors import Vectors, as_rows, vector_column, vector_digests
+from dedupe_core.embeddings.encoder import DEFAULT_MODEL, load_encoder
+from dedupe_core.embeddings.ivf import Cells, Trainer, sample_size, usual_cell_count
+from dedupe_core.embeddings.neighbours import near_buckets
+from dedupe_core.embeddings.quantised import encode, least_product, near, products
+from dedupe_core.embeddings.tasks import embed, has_ready_vectors, survey
+from dedupe_core.execution.runner import TaskRunner
+from dedupe_core.kernels.bits import mix
+from dedupe_core.kernels.ragged import Ragged
+from dedupe_core.methods.base import Bands, Matcher, Qualifier, Verifier
+from dedupe_core.methods.sketches import Sketch
+from dedupe_core.text.documents import Documents
 
 EXACT_DOCUMENTS = 20_000
 """Up to this many, every pair is compared."""
@@ -101,16 +101,16 @@ class Embedding(Matcher):
         return 4 * self._search.dimensions
 
     def prepared(
-        self, workshop: Workshop, corpus: Corpus, alive: np.ndarray
+        self, runner: TaskRunner, corpus: Corpus, alive: np.ndarray
     ) -> tuple[Matcher, Corpus, dict[str, Any]]:
         model = self.model or (None if has_ready_vectors(corpus) else DEFAULT_MODEL)
-        corpus = embed(workshop, corpus, alive, model) if model else corpus
+        corpus = embed(runner, corpus, alive, model) if model else corpus
         column = vector_column(model)
-        found = survey(workshop, corpus, alive, column)
+        found = survey(runner, corpus, alive, column)
 
         def codes(documents: np.ndarray) -> np.ndarray:
             return encode(
-                Vectors.of(corpus.fetch(workshop, "sampling-vectors", documents, [column])[column]).matrix
+                Vectors.of(corpus.fetch(runner, "sampling-vectors", documents, [column])[column]).matrix
             )
 
         items = found.documents[found.documents >= corpus.input_size]
@@ -165,18 +165,18 @@ class Embedding(Matcher):
             parts.append(Ragged(members[found.values], found.offsets))
         return Ragged.join(parts)
 
-    def judge(self, documents: Documents) -> Judge:
-        return Judge(self._vectors(documents).cosines, lambda scores: scores >= self.threshold)
+    def judge(self, documents: Documents) -> Verifier:
+        return Verifier(self._vectors(documents).cosines, lambda scores: scores >= self.threshold)
 
     def own_priority(self, documents: Documents) -> np.ndarray | None:
         if not (self.keep_atypical and self._search.cells):
             return None
         return self._search.cells.typicality(encode(self._vectors(documents).matrix))
 
-    def net(self) -> Net:
+    def net(self) -> Sketch:
         """Signs of random projections (Charikar 2002), to well past the threshold's mean distance."""
         distance = _NET_BITS * math.acos(self.threshold) / math.pi
-        return Net("cosine", math.ceil(distance + max(distance / 3, 4 * math.sqrt(distance))), self._signs)
+        return Sketch("cosine", math.ceil(distance + max(distance / 3, 4 * math.sqrt(distance))), self._signs)
 
     def _signs(self, documents: Documents) -> np.ndarray:
         matrix, present = self._vectors(documents)

@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from dedupe_core.corpus import Corpus
-from dedupe_core.documents import IDENTITY, SOURCE, Documents
-from dedupe_core.jit import kernel
-from dedupe_core.methods.base import Bands, Judge, Matcher, Qualifier
-from dedupe_core.ragged import Ragged
-from dedupe_core.text.digests import digest_rows
+from dedupe_core.corpus.shards import Corpus
+from dedupe_core.kernels.hashing import digest_rows
+from dedupe_core.kernels.jit import kernel
+from dedupe_core.kernels.ragged import Ragged
+from dedupe_core.methods.base import Bands, Matcher, Qualifier, Verifier
+from dedupe_core.text.documents import IDENTITY, SOURCE, Documents
 from dedupe_core.text.placeholders import are_placeholders
 from dedupe_core.text.shingles import Shingling
 
@@ -74,10 +74,10 @@ class Exact(Matcher):
         other_bytes = self.field or self.prefix or self.normalise or self.scope or corpus.is_cut
         return None if other_bytes else corpus.digests
 
-    def judge(self, documents: Documents) -> Judge:
+    def judge(self, documents: Documents) -> Verifier:
         values, filled = self._values(documents)
         conditions = () if filled is None else (lambda a, b: filled[a],)
-        return Judge(lambda a, b: _identical(*values, a, b), lambda scores: scores == 1, None, conditions)
+        return Verifier(lambda a, b: _identical(*values, a, b), lambda scores: scores == 1, None, conditions)
 
     def _values(self, documents: Documents) -> tuple[Ragged, np.ndarray | None]:
         """The bytes to compare and, where some may be blank, which are not."""

@@ -8,20 +8,20 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from dedupe_core.bits import mix
-from dedupe_core.documents import Documents
-from dedupe_core.jit import kernel
-from dedupe_core.methods.base import Bands, Judge, PairFunction, Qualifier
+from dedupe_core.kernels.bits import mix
+from dedupe_core.kernels.jit import kernel
+from dedupe_core.kernels.ragged import Ragged
+from dedupe_core.methods.base import Bands, PairFunction, Qualifier, Verifier
 from dedupe_core.methods.checks import Check, reaches
 from dedupe_core.methods.shingled import ShingleMatcher
-from dedupe_core.nets import Net, bit_planes
-from dedupe_core.ragged import Ragged
-from dedupe_core.text.overlap import Sets
+from dedupe_core.methods.sketches import Sketch, bit_planes
+from dedupe_core.text.documents import Documents
 from dedupe_core.text.shingles import as_bags
+from dedupe_core.text.similarity import Sets
 
-MOST_PERMUTATIONS = 20_000
+MAX_PERMUTATIONS = 20_000
 DEFAULT_THRESHOLD = 0.8
-LEAST_CATCH = 0.95
+MIN_CATCH = 0.95
 PERMUTATION_BUDGET = 128
 # The net keeps four bits of each of 128 minima (Li and König 2010), and reaches three standard errors out.
 _NET_SYMBOLS, _NET_PLANES, _NET_MARGIN, _NET_FLOOR = 128, 4, 0.14, 0.1
@@ -40,7 +40,7 @@ def bands_for(threshold: float) -> tuple[int, int]:
     """
     for rows in range(16, 0, -1):
         for bands in range(min(16, PERMUTATION_BUDGET // rows), PERMUTATION_BUDGET // rows + 1):
-            if collision_probability(threshold, bands, rows) >= LEAST_CATCH:
+            if collision_probability(threshold, bands, rows) >= MIN_CATCH:
                 return bands, rows
     return PERMUTATION_BUDGET, 1
 
@@ -73,14 +73,14 @@ class MinHash(ShingleMatcher):
 
     @model_validator(mode="after")
     def _within_limit(self) -> Self:
-        if self.bands * self.rows > MOST_PERMUTATIONS:
+        if self.bands * self.rows > MAX_PERMUTATIONS:
             raise ValueError(
                 f"{self.bands} bands of {self.rows} rows need {self.bands * self.rows:,} permutations; "
-                f"the limit is {MOST_PERMUTATIONS:,}"
+                f"the limit is {MAX_PERMUTATIONS:,}"
             )
-        if not 0 < math.comb(self.bands, self.min_bands) <= MOST_PERMUTATIONS:
+        if not 0 < math.comb(self.bands, self.min_bands) <= MAX_PERMUTATIONS:
             raise ValueError(
-                f"there must be from 1 to {MOST_PERMUTATIONS:,} ways to choose `min_bands` "
+                f"there must be from 1 to {MAX_PERMUTATIONS:,} ways to choose `min_bands` "
                 f"({self.min_bands}) of the {self.bands} bands"
             )
         if self.above and self.threshold == 1:
@@ -133,14 +133,14 @@ class MinHash(ShingleMatcher):
         shingles = self.compared(documents).shingles(self.shingling)
         return as_bags(shingles) if self.weights == "count" else shingles
 
-    def net(self) -> Net:
+    def net(self) -> Sketch:
         seldom_collides = (0.001 / self.bands) ** (1 / self.rows)
         floor = (self.threshold if self.verify else seldom_collides) - _NET_MARGIN
         if floor < _NET_FLOOR:
             return super().net()
         reach = int(_NET_SYMBOLS * (1 - floor) * (1 - 2**-_NET_PLANES))
         unusual = "_bags" * (self.weights == "count") + "_identifiers" * self.identifiers
-        return Net(f"jaccard_{self._shingling_name}{unusual}", reach, self._net_sketch)
+        return Sketch(f"jaccard_{self._shingling_name}{unusual}", reach, self._net_sketch)
 
     def _net_sketch(self, documents: Documents) -> np.ndarray:
         signed = signatures(self._sets(documents).members, _NET_SYMBOLS, 0)  # SimHash needs the sets anyway
@@ -150,13 +150,13 @@ class MinHash(ShingleMatcher):
         compared = self.compared(documents)
         return (compared.bags if self.weights == "count" else compared.sets)(self.shingling)
 
-    def judge(self, documents: Documents) -> Judge:
+    def judge(self, documents: Documents) -> Verifier:
         compared, sets = self.compared(documents), self._sets(documents)
         checks = (partial(check.passes, compared, self.shingling, self.seed) for check in self.also)
         conditions: tuple[PairFunction, ...] = (*self.conditions(documents), *checks)
         if not self.verify:
-            return Judge(sets.jaccard, conditions=conditions)
-        return Judge(
+            return Verifier(sets.jaccard, conditions=conditions)
+        return Verifier(
             sets.jaccard,
             accepts=lambda scores: reaches(scores, self.threshold, self.above),
             shortlist=lambda a, b: sets.may_reach(a, b, self.threshold),

@@ -5,13 +5,13 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from dedupe_core.cutting import units
-from dedupe_core.cutting.cuts import Cuts, offset_of, place
-from dedupe_core.documents import Documents
+from dedupe_core.kernels.ragged import Ragged
 from dedupe_core.methods.base import Qualifier
 from dedupe_core.methods.cutter import Cutter, Spans
-from dedupe_core.ragged import Ragged
-from dedupe_core.text.alphabet import Normalisation
+from dedupe_core.text import segments
+from dedupe_core.text.cuts import Cuts, offset_of, place
+from dedupe_core.text.documents import Documents
+from dedupe_core.text.normalise import Normalisation
 from dedupe_core.text.shingles import shingle
 from dedupe_core.text.tokens import locate_words
 
@@ -25,7 +25,7 @@ class Overlap(Cutter):
     max_pieces: int | None = Field(None, ge=1)
     max_documents: int | None = Field(None, ge=1)
 
-    characters_a_span: ClassVar[int] = 5
+    characters_per_span: ClassVar[int] = 5
 
     @property
     def name(self) -> str:
@@ -47,7 +47,7 @@ class Overlap(Cutter):
         words, located = locate_words(documents.texts, Normalisation())
         shingles = shingle(words, documents.texts, self.shingle_size)
         whole = shingles.take(np.flatnonzero(words.sizes >= self.shingle_size))
-        return Spans(whole.values, units.windows(Ragged(located, words.offsets), self.shingle_size))
+        return Spans(whole.values, segments.windows(Ragged(located, words.offsets), self.shingle_size))
 
     def ignores(self, documents: np.ndarray) -> np.ndarray:
         return documents > (self.max_documents or np.inf)

@@ -5,18 +5,18 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from dedupe_core.cutting import units
-from dedupe_core.documents import Documents
-from dedupe_core.jit import kernel
+from dedupe_core.kernels.hashing import xxh64
+from dedupe_core.kernels.jit import kernel
+from dedupe_core.kernels.ragged import Ragged
 from dedupe_core.methods.cutter import Cutter, Spans
-from dedupe_core.ragged import Ragged
-from dedupe_core.text.digests import xxh64
+from dedupe_core.text import segments
+from dedupe_core.text.documents import Documents
 
 
 class Lines(Cutter):
     method: Literal["line", "paragraph"] = "line"
 
-    characters_a_span: ClassVar[int] = 24
+    characters_per_span: ClassVar[int] = 24
     spans_overlap: ClassVar[bool] = False
 
     @property
@@ -27,7 +27,7 @@ class Lines(Cutter):
         return self._qualified_description(f"Repeated {self.method}s")
 
     def spans(self, documents: Documents) -> Spans:
-        lines, offsets = units.lines(documents.texts, self.method == "paragraph")
+        lines, offsets = segments.lines(documents.texts, self.method == "paragraph")
         # The break is cut with its line, but is no part of the key: the last line may have none.
         return Spans(_digest_ranges(documents.texts.values, lines), Ragged(lines[:, ::2], offsets))
 
@@ -36,7 +36,7 @@ class Sentences(Cutter):
     method: Literal["sentences"] = "sentences"
     sentences: int = Field(3, ge=1, le=100)
 
-    characters_a_span: ClassVar[int] = 24
+    characters_per_span: ClassVar[int] = 24
 
     @property
     def name(self) -> str:
@@ -47,7 +47,7 @@ class Sentences(Cutter):
         return self._qualified_description(f"Repeated {runs}sentences")
 
     def spans(self, documents: Documents) -> Spans:
-        return _runs(documents.texts, units.sentences(documents.texts), self.sentences)
+        return _runs(documents.texts, segments.sentences(documents.texts), self.sentences)
 
 
 class Substring(Cutter):
@@ -56,7 +56,7 @@ class Substring(Cutter):
     method: Literal["substring"] = "substring"
     tokens: int = Field(50, ge=1, le=1000)
 
-    characters_a_span: ClassVar[int] = 4
+    characters_per_span: ClassVar[int] = 4
 
     @property
     def name(self) -> str:
@@ -66,11 +66,11 @@ class Substring(Cutter):
         return self._qualified_description(f"Repeated substrings of at least {self.tokens} tokens")
 
     def spans(self, documents: Documents) -> Spans:
-        return _runs(documents.texts, units.words_and_marks(documents.texts), self.tokens)
+        return _runs(documents.texts, segments.words_and_marks(documents.texts), self.tokens)
 
 
 def _runs(texts: Ragged, parts: Ragged, width: int) -> Spans:
-    ranges = units.windows(parts, width)
+    ranges = segments.windows(parts, width)
     return Spans(_digest_ranges(texts.values, ranges.values), ranges)
 
 

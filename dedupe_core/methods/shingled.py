@@ -4,9 +4,9 @@ from functools import cache
 
 from pydantic import Field
 
-from dedupe_core.documents import Documents
 from dedupe_core.methods.base import Matcher, PairFunction, Qualifier
-from dedupe_core.text.alphabet import Normalisation
+from dedupe_core.text.documents import Documents
+from dedupe_core.text.normalise import Normalisation
 from dedupe_core.text.shingles import Shingling, Unit
 
 

@@ -8,13 +8,13 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from dedupe_core.bits import mix, popcount
-from dedupe_core.documents import Documents
-from dedupe_core.jit import kernel
-from dedupe_core.methods.base import Bands, Judge
+from dedupe_core.kernels.bits import mix, popcount
+from dedupe_core.kernels.jit import kernel
+from dedupe_core.kernels.ragged import Ragged
+from dedupe_core.methods.base import Bands, Verifier
 from dedupe_core.methods.shingled import ShingleMatcher
-from dedupe_core.nets import Net
-from dedupe_core.ragged import Ragged
+from dedupe_core.methods.sketches import Sketch
+from dedupe_core.text.documents import Documents
 
 # Filing one key costs about as much as this many comparisons of fingerprints.
 _KEY_COST = 60
@@ -85,17 +85,17 @@ class SimHash(ShingleMatcher):
     def split_buckets(self, buckets: Ragged, hints: np.ndarray) -> Ragged:
         return Ragged(*_connected_parts(*buckets, hints, self.distance))
 
-    def net(self) -> Net:
+    def net(self) -> Sketch:
         chosen = self.model_dump(include={"bits", "weights", "seed"}, exclude_defaults=True)
         unusual = "".join(f"_{key}_{value}" for key, value in chosen.items())
-        return Net(f"hamming_{self._shingling_name}{unusual}", self.distance, self._net_sketch)
+        return Sketch(f"hamming_{self._shingling_name}{unusual}", self.distance, self._net_sketch)
 
     def _net_sketch(self, documents: Documents) -> np.ndarray:
         return self.fingerprints(documents)[:, :, None]
 
-    def judge(self, documents: Documents) -> Judge:
+    def judge(self, documents: Documents) -> Verifier:
         fingerprints = self.fingerprints(documents)
-        return Judge(
+        return Verifier(
             lambda a, b: hamming(fingerprints, a, b),
             accepts=lambda distances: distances <= self.distance,
             conditions=self.conditions(documents),

@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from dedupe_core.jit import lean_kernel
-from dedupe_core.ragged import Ragged
-from dedupe_core.text.alphabet import Normalisation
+from dedupe_core.kernels.jit import lean_kernel
+from dedupe_core.kernels.ragged import Ragged
+from dedupe_core.text.normalise import Normalisation
 from dedupe_core.text.tokens import LAST_SYMBOL, tokenise
 
 ANCHOR = 2

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dedupe_core.bits import bit_length, bytes_between, load, lowest_bit, mix, popcount
-from dedupe_core.jit import lean_kernel
-from dedupe_core.text.alphabet import KIND_SHIFT, LETTER, Alphabet
+from dedupe_core.kernels.bits import bit_length, bytes_between, load, lowest_bit, mix, popcount
+from dedupe_core.kernels.jit import lean_kernel
+from dedupe_core.text.normalise import KIND_SHIFT, LETTER, Alphabet
 from dedupe_core.text.symbols import ascii_symbols, is_token
 
 BASE = np.uint64(9)

@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from dedupe_core.bits import mix
-from dedupe_core.jit import kernel
-from dedupe_core.ragged import Ragged
-from dedupe_core.text.alphabet import Normalisation
-from dedupe_core.text.digests import xxh64
+from dedupe_core.kernels.bits import mix
+from dedupe_core.kernels.hashing import xxh64
+from dedupe_core.kernels.jit import kernel
+from dedupe_core.kernels.ragged import Ragged
+from dedupe_core.text.normalise import Normalisation
 
 Unit = Literal["word", "char"]
 

@@ -8,9 +8,9 @@ import unicodedata
 
 import numpy as np
 
-from dedupe_core.bits import bytes_between
-from dedupe_core.jit import lean_kernel
-from dedupe_core.text.utf8 import decode, decode_backward
+from dedupe_core.kernels.bits import bytes_between
+from dedupe_core.kernels.jit import lean_kernel
+from dedupe_core.kernels.utf8 import decode, decode_backward
 
 # What a character is to its neighbours. Each role is a bit, so that a set of roles is a number.
 SPACE, LINE_BREAK, DIGIT, LETTER, SYMBOL, EQUALS, OTHER = (1 << bit for bit in range(7))

@@ -2,10 +2,20 @@
 
 import numpy as np
 
-from dedupe_core.bits import load, mix
-from dedupe_core.jit import kernel, lean_kernel
-from dedupe_core.ragged import Ragged
-from dedupe_core.text.alphabet import (
+from dedupe_core.kernels.bits import load, mix
+from dedupe_core.kernels.jit import kernel, lean_kernel
+from dedupe_core.kernels.ragged import Ragged
+from dedupe_core.kernels.utf8 import decode
+from dedupe_core.text.ascii_words import (
+    BASE,
+    NO_SYMBOLS,
+    SYMBOLS_APART,
+    SYMBOLS_IN_NUMBERS,
+    WORDS_AT_ONCE,
+    ascii_letters,
+    split_ascii,
+)
+from dedupe_core.text.normalise import (
     ACCENT,
     AMBIGUOUS,
     DECIMAL_POINT,
@@ -22,17 +32,7 @@ from dedupe_core.text.alphabet import (
     Normalisation,
     alphabet,
 )
-from dedupe_core.text.ascii_words import (
-    BASE,
-    NO_SYMBOLS,
-    SYMBOLS_APART,
-    SYMBOLS_IN_NUMBERS,
-    WORDS_AT_ONCE,
-    ascii_letters,
-    split_ascii,
-)
 from dedupe_core.text.symbols import is_token, touches_digit
-from dedupe_core.text.utf8 import decode
 
 LAST_SYMBOL = np.uint64(0x10FFFF)
 """A symbol's token is its code point. A word's hash is all but never so small."""

@@ -19,7 +19,7 @@ from dupelab.charts.style import (
     share_axis,
     tips,
 )
-from labels.measures import Measure
+from labels.pool.measures import Measure
 
 _SHARE = "Labelled duplicate"
 

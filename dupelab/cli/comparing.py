@@ -47,7 +47,7 @@ def compare(
     ] = False,
 ) -> None:
     """Rank the settings by what the labels say of them."""
-    from dupelab.api import settings_in
+    from dupelab.api.runs import settings_in
     from labels.study import Study
 
     if extend and tool is None:

@@ -32,8 +32,8 @@ def approve(
     yes: Annotated[bool, Option("--yes", help="Answer yes to every question.")] = False,
 ) -> None:
     """Record an approval, and write its configuration."""
-    from dupelab.lab import preset_named
-    from dupelab.saving import replaces_config
+    from dupelab.api.saving import replaces_config
+    from dupelab.api.study import preset_named
     from labels.decisions.approval import run_command
     from labels.study import Study
 
@@ -61,7 +61,7 @@ def audit(
     fresh: Annotated[bool, Option("--fresh", help="Draw again, although the run has an audit.")] = False,
 ) -> None:
     """Queue a random sample of a run's removals for labelling; later, show what was found."""
-    from dedupe_core.record import Record
+    from dedupe_core.pipeline.record import Record
     from labels.decisions.audit import DEFAULT_SIZE, next_config
     from labels.decisions.removals import auditable
     from labels.study import Study

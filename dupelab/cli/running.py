@@ -12,8 +12,8 @@ from dupelab.cli import options
 from dupelab.cli.terminal import progress_bar, say, share
 
 if TYPE_CHECKING:
-    from dedupe_core.record import Record
-    from dedupe_core.summary import IdenticalGroup, StageSummary
+    from dedupe_core.pipeline.record import Record
+    from dedupe_core.pipeline.summary import IdenticalGroup, StageSummary
 
 
 def _finder(name: str, summary: str) -> Callable[..., None]:
@@ -40,14 +40,14 @@ def _finder(name: str, summary: str) -> Callable[..., None]:
         scheduler: options.Scheduler = None,
         memory_limit: options.MemoryLimit = None,
     ) -> None:
-        from dupelab import api
+        from dupelab.api import runs
 
         keys = options.reading(no_quotes, skip_bad, text=text, id=id, source=source, encoding=encoding)
         keys |= {"roles": roles, "format": format, "header": header}
         keys |= {"vectors": vectors, "preset": preset, "reference": reference, "overwrite": overwrite}
         means = {"threads": threads, "scheduler": scheduler, "memory_limit": memory_limit}
         with progress_bar() as progress:
-            record = getattr(api, name)(inputs, config, out=out, progress=progress, **keys, **means)
+            record = getattr(runs, name)(inputs, config, out=out, progress=progress, **keys, **means)
         if not (config or preset):
             say("No --config or --preset was given, so the default stages ran.")
         _summarise(record)
@@ -71,10 +71,10 @@ def apply(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Write the kept documents from a removal record."""
-    from dupelab import api
+    from dupelab.api import runs
 
     with progress_bar() as progress:
-        record = api.apply(
+        record = runs.apply(
             folder, overwrite=overwrite, threads=threads, scheduler=scheduler, progress=progress
         )
     say(f"Wrote {counted(record.summary.counts.kept, 'document')} to {record.folder / 'kept'}.")

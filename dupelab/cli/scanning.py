@@ -12,7 +12,7 @@ from dupelab.cli.running import say_identical_groups
 from dupelab.cli.terminal import progress_bar, say
 
 if TYPE_CHECKING:
-    from labels.pool import Pool
+    from labels.pool.pool import Pool
 
 Port = Annotated[int | None, Option(min=1, max=65535, help="Default: 8501, or the next free one.")]
 NoBrowser = Annotated[bool, Option("--no-browser", help="Only print the address.")]
@@ -69,7 +69,7 @@ def scan(
     ] = None,
 ) -> None:
     """Fill the study with pairs from a corpus. Its labels are kept."""
-    from dupelab import api
+    from dupelab.api import runs
     from labels.study import Study
 
     if not (inputs or add):
@@ -80,7 +80,7 @@ def scan(
     keys |= {"vectors": vectors, "model": model}
     opened = Study(study)
     earlier = opened.pool().plan if add and (not inputs or opened.scanned) else None
-    plan = api.make_plan(inputs or (), add=add or (), earlier=earlier, **keys)
+    plan = runs.make_plan(inputs or (), add=add or (), earlier=earlier, **keys)
     means = {
         "threads": threads,
         "scheduler": scheduler,
@@ -88,7 +88,7 @@ def scan(
         "work_folder": work_folder,
     }
     with progress_bar() as progress:
-        pool = opened.scan(plan, api.working(means, {})[0], progress)
+        pool = opened.scan(plan, runs.working(means, {})[0], progress)
     _summarise(pool)
     say(f"The study is {study}. Label pairs with `dupelab app`, or through files with `dupelab pairs`.")
 

@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 
 from dedupe_core.config import Config, Keep
+from dedupe_core.config_model import ConfigModel
 from dedupe_core.formats.base import Input
 from dedupe_core.formats.streams import is_utf8
 from dedupe_core.methods.exact import Exact
@@ -19,7 +20,6 @@ from dedupe_core.methods.minhash import (
     MinHash,
     collision_probability,
 )
-from dedupe_core.model import Table
 from dupelab.exports.tools import Tool
 
 CHARACTERS = 24
@@ -123,7 +123,7 @@ def _stage_keys(tool: Tool) -> tuple[str, ...]:
     return (*_STAGE_KEYS, *_VERIFYING_KEYS, *["same_numbers"] * tool.verifies, *["scope"] * tool.takes_words)
 
 
-def _unusual(table: Table, known: Iterable[str]) -> list[str]:
+def _unusual(table: ConfigModel, known: Iterable[str]) -> list[str]:
     values = table.model_dump(mode="json")
     return [
         key if isinstance(values[key], dict | list) else f"{key} = {json.dumps(values[key])}"

@@ -4,14 +4,14 @@ from dataclasses import dataclass, fields, replace
 from statistics import fmean
 from typing import Any
 
+from dedupe_core.execution.runner import Progress, no_progress
 from dedupe_core.methods.minhash import MinHash
-from dedupe_core.workshop import Progress, no_progress
 from dupelab.exports.fit import nearest, obstacles
 from dupelab.exports.tools import Tool, tool_named
 from labels.estimates.figures import Advice, Comparison, Figures
 from labels.intervals import Interval, format_floor
-from labels.pool import Pool
-from labels.settings import Setting, default_grid
+from labels.pool.pool import Pool
+from labels.pool.settings import Setting, default_grid
 from labels.study import Study
 
 SEEDS = 5

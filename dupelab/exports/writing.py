@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from dedupe_core.config import Config
-from dedupe_core.documents import SOURCE
 from dedupe_core.errors import DupelabError
 from dedupe_core.methods.minhash import MinHash
+from dedupe_core.text.documents import SOURCE
 from dedupe_core.text.placeholders import PLACEHOLDER
 from dupelab.exports.assembly import assemble, file_name
 from dupelab.exports.fit import minhash_of, nearest, obstacles
 from dupelab.exports.tools import Tool, tool_named
-from labels.settings import Setting
+from labels.pool.settings import Setting
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import altair as alt
 
-from dupelab.diff import Diff
+from dupelab.diff.marks import Diff
 from labels.intervals import format_share
 
 NOT_MEASURED = "not measured"

@@ -5,11 +5,11 @@ from pathlib import PurePath
 
 import pandas as pd
 
-from dedupe_core.lookup import look_up
-from dedupe_core.record import CUTS, REMOVED
+from dedupe_core.pipeline.lookup import look_up
+from dedupe_core.pipeline.record import CUTS, REMOVED
 from dedupe_core.wording import counted
 from dupelab import charts
-from dupelab.diff import diff_texts
+from dupelab.diff.marks import diff_texts
 from dupelab.report.blocks import NOT_MEASURED, Block, Grid, Picture, Quotation, Section, share_of
 from dupelab.report.subject import Subject
 from labels.decisions.removals import auditable, removal_locations

@@ -14,8 +14,8 @@ from labels.estimates.buckets import bucket_shares
 from labels.estimates.figures import Figures
 from labels.estimates.tables import settings_table
 from labels.intervals import Interval, format_interval, format_share
-from labels.measures import Measure, shingling_of
-from labels.pool import Pool
+from labels.pool.measures import Measure, shingling_of
+from labels.pool.pool import Pool
 from labels.review.agreement import agreement, by_reviewer
 
 _EDGES = (0, 0.5, 0.6, 0.7, 0.8, 0.9, 1)

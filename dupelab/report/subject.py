@@ -10,12 +10,12 @@ import pandas as pd
 from dedupe_core.config import Config
 from dedupe_core.methods.base import Stage
 from dedupe_core.methods.exact import Exact
-from dedupe_core.record import Record
+from dedupe_core.pipeline.record import Record
 from labels.decisions.approval import Approval
 from labels.decisions.audit import Audit, AuditResult, audit_result
 from labels.estimates.figures import Comparison, Figures
-from labels.pool import Pool
-from labels.settings import Setting
+from labels.pool.pool import Pool
+from labels.pool.settings import Setting
 from labels.study import Study
 
 

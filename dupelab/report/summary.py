@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from dedupe_core.record import KEPT
+from dedupe_core.pipeline.record import KEPT
 from dedupe_core.wording import counted
 from dupelab.report.blocks import NOT_MEASURED, model_share, share_of
 from dupelab.report.subject import Subject

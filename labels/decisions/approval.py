@@ -18,8 +18,8 @@ from labels.decisions.families import with_protection
 from labels.estimates.comparing import Comparing
 from labels.estimates.figures import setting_json
 from labels.estimates.impact import heavily_reduced_sources
-from labels.pool import Pool
-from labels.settings import Setting
+from labels.pool.pool import Pool
+from labels.pool.settings import Setting
 from labels.store.decisions import add_approval, read_approvals
 from labels.store.snapshot import Snapshot
 from labels.store.state import read_state, update_state

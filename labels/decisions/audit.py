@@ -9,12 +9,12 @@ from typing import NamedTuple
 import pandas as pd
 from upath import UPath
 
-from dedupe_core import ownership
-from dedupe_core.model import Table
-from dedupe_core.record import Record
-from dedupe_core.summary import AuditSummary
+from dedupe_core.config_model import ConfigModel
+from dedupe_core.execution import ownership
+from dedupe_core.pipeline.record import Record
+from dedupe_core.pipeline.summary import AuditSummary
 from labels.intervals import Interval
-from labels.pool import pair_key
+from labels.pool.pool import pair_key
 from labels.verdicts import AUDIT, with_verdicts
 
 DEFAULT_SIZE = 100
@@ -35,7 +35,7 @@ class Removal(NamedTuple):
         return pair_key(self.removed, self.kept)
 
 
-class Audit(Table):
+class Audit(ConfigModel):
     name: str
     folder: str
     run: str

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from dedupe_core.errors import DupelabError
-from dedupe_core.lookup import look_up
-from dedupe_core.record import Record
-from dedupe_core.workshop import Progress, no_progress
+from dedupe_core.execution.runner import Progress, no_progress
+from dedupe_core.pipeline.lookup import look_up
+from dedupe_core.pipeline.record import Record
 from labels.decisions.audit import (
     DEFAULT_SIZE,
     MAX_SIZE,

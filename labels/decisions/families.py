@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from dedupe_core.text.digests import to_hex
-from labels.pool import Pool
+from dedupe_core.kernels.hashing import to_hex
+from labels.pool.pool import Pool
 
 
 def largest_families(pool: Pool, count: int = 50) -> pd.DataFrame:

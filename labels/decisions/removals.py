@@ -3,10 +3,10 @@
 import pandas as pd
 import pyarrow as pa
 
-from dedupe_core.lookup import look_up
+from dedupe_core.execution.runner import Progress
 from dedupe_core.methods.base import Matcher
-from dedupe_core.record import OVERLAPS, Record
-from dedupe_core.workshop import Progress
+from dedupe_core.pipeline.lookup import look_up
+from dedupe_core.pipeline.record import OVERLAPS, Record
 from labels.texts import Text
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from dedupe_core.config import Config
-from dedupe_core.record import Record
-from dedupe_core.runs import find
-from dedupe_core.workshop import Progress, no_progress
+from dedupe_core.execution.runner import Progress, no_progress
+from dedupe_core.pipeline.record import Record
+from dedupe_core.pipeline.runs import find
 from labels.decisions.auditing import Audits
 from labels.store.state import read_state, update_state
 from labels.store.stored import StoredStudy

@@ -12,7 +12,7 @@ from labels.estimates.impact import by_source
 from labels.estimates.observations import MIN_LABELS, Observations
 from labels.estimates.recommendation import Recommendation
 from labels.intervals import Interval, format_floor, format_interval, format_share
-from labels.pool import Pool
+from labels.pool.pool import Pool
 
 _OPEN_CHANCE, _LAST_CHANCE = 0.25, 0.05
 """The least probability of reaching the floor that keeps a setting in play: with a winner, and without."""

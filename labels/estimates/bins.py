@@ -9,7 +9,7 @@ from scipy import sparse
 
 from labels.estimates.features import Features, closeness, clusterings, describe, is_removal
 from labels.estimates.totals import over_pairs, squared_weights, weigh_totals
-from labels.pool import Pool, pair_codes
+from labels.pool.pool import Pool, pair_codes
 
 MAX_BINS = 2000
 DRAWS = 512

@@ -13,7 +13,7 @@ from labels.estimates.shares import Share
 from labels.estimates.threads import one_thread
 from labels.estimates.totals import squared_weights
 from labels.intervals import Interval
-from labels.pool import Pool
+from labels.pool.pool import Pool
 
 
 def bucket_shares(

@@ -5,11 +5,11 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from dedupe_core.documents import Documents
 from dedupe_core.methods.minhash import MinHash, collision_probability
 from dedupe_core.methods.simhash import SimHash, match_probability
-from labels.measures import Measure, shingling_of
-from labels.pool import Judged, Pool
+from dedupe_core.text.documents import Documents
+from labels.pool.measures import Measure, shingling_of
+from labels.pool.pool import Judged, Pool
 from labels.store.stored import StoredStudy
 
 # The trial behind the measured rates is small enough to run again whenever a slider moves.

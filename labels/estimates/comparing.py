@@ -13,7 +13,7 @@ from dedupe_core.methods.minhash import MinHash
 from dedupe_core.methods.simhash import SimHash
 from labels.estimates import collisions
 from labels.estimates.figures import Comparison
-from labels.measures import Measure, measures
+from labels.pool.measures import Measure, measures
 from labels.store.snapshot import Snapshot
 from labels.store.stored import StoredStudy
 from labels.verdicts import Policy

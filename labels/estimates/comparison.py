@@ -17,7 +17,7 @@ from labels.estimates.shares import Share, quantiles
 from labels.estimates.threads import one_thread
 from labels.estimates.totals import CORE, FRINGE, Total, of_settings
 from labels.intervals import DEFAULT_FLOOR, Interval
-from labels.pool import Pool
+from labels.pool.pool import Pool
 
 _LONG_SHOT = 0.05
 _FARTHER = 0.15

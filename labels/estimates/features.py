@@ -10,8 +10,8 @@ import pandas as pd
 from scipy import sparse
 
 from dedupe_core.methods.minhash import MinHash
-from labels.pool import Pool, pair_codes
-from labels.settings import Setting
+from labels.pool.pool import Pool, pair_codes
+from labels.pool.settings import Setting
 
 _SLOPE, _MIDPOINT = 1.8, 1.0
 """Before any label, the score rises with closeness at this slope, from even odds at a Jaccard near 0.7."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from labels.intervals import Interval
-from labels.settings import Setting
+from labels.pool.settings import Setting
 
 
 @dataclass(frozen=True)

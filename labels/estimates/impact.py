@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from dedupe_core.record import Record
-from labels.pool import Judged, Pool
+from dedupe_core.pipeline.record import Record
+from labels.pool.pool import Judged, Pool
 from labels.source_rates import SourceRate, rank_sources, run_source_rates
 
 # A projected rate from fewer anchors than this says too little to act on.

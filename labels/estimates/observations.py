@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from labels.pool import Pool
+from labels.pool.pool import Pool
 from labels.verdicts import AUDIT, STRATEGIES
 
 MIN_LABELS = 5

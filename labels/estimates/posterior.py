@@ -12,7 +12,7 @@ from labels.estimates.model import Model, fit_models
 from labels.estimates.observations import Observations
 from labels.estimates.shares import QUANTILES, Count, Share
 from labels.estimates.totals import CORE, Total, of_settings
-from labels.pool import Pool
+from labels.pool.pool import Pool
 
 _DISCREPANCY, _DISCREPANCY_LABELS = 0.13, 200
 """The model's own error: a shift of every unlabelled pair's probit, with this standard deviation up to so

@@ -3,7 +3,7 @@
 import numpy as np
 
 from labels.intervals import Interval
-from labels.pool import Judged, Pool
+from labels.pool.pool import Judged, Pool
 
 _Z = 1.96
 _OVERCOUNT, _UNDERCOUNT = 0.15, 0.05

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from labels.estimates.figures import Comparison, Figures
-from labels.pool import Pool
+from labels.pool.pool import Pool
 
 INTERVALS = (
     "precision",

@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 from scipy import sparse
 
-from labels.pool import Pool
+from labels.pool.pool import Pool
 
 
 class Total(IntEnum):

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from dedupe_core.workshop import Progress, no_progress
+from dedupe_core.execution.runner import Progress, no_progress
 from labels.files.exporting import Row, file_content, label_rows, pair_rows, require_free, write_rows
 from labels.files.importing import Imported, Source, import_labels
 from labels.review.strategy import Strategy

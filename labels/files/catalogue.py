@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedupe_core import storage
-from dedupe_core.corpus import BLANK, ingest
+from dedupe_core.corpus.checksums import fingerprints, require_unchanged
+from dedupe_core.corpus.shards import BLANK, ingest
 from dedupe_core.errors import DupelabError
-from dedupe_core.fingerprints import fingerprints, require_unchanged
+from dedupe_core.execution import storage
+from dedupe_core.execution.runner import Progress, Resources, open_runner
 from dedupe_core.formats import list_files
-from dedupe_core.workshop import Progress, Resources, open_workshop
 from labels.store.stored import StoredStudy
 from labels.store.texts import read_ids
 from labels.texts import Text
@@ -46,14 +46,14 @@ class Catalogue:
             raise DupelabError(f"{min(missing)} is no longer there.")
         with (
             TemporaryDirectory() as folder,
-            open_workshop(storage.locate(folder), Resources(), progress) as workshop,
+            open_runner(storage.locate(folder), Resources(), progress) as runner,
         ):
             before = [scanned[str(file.path)] for file in files]
-            require_unchanged(files, before, fingerprints(workshop, files), "the scan")
-            corpus = ingest(workshop, files, plan.input, ())
+            require_unchanged(files, before, fingerprints(runner, files), "the scan")
+            corpus = ingest(runner, files, plan.input, ())
             for piece in corpus.pieces:
                 numbers = np.arange(piece.start, piece.stop)
-                ids = corpus.fetch(workshop.within(str(piece.start), "Ids"), "reading", numbers, ["id"])["id"]
+                ids = corpus.fetch(runner.within(str(piece.start), "Ids"), "reading", numbers, ["id"])["id"]
                 rows = self._note(ids, pa.array(corpus.digests[numbers]))
                 found = piece.read(["text", "source"]).take(rows).to_pylist()
                 for row, document in zip(rows.tolist(), found, strict=True):

@@ -9,11 +9,11 @@ from typing import Any
 
 from upath import UPath
 
-from dedupe_core import ownership, storage
 from dedupe_core.errors import DupelabError
-from dedupe_core.urls import is_web
+from dedupe_core.execution import ownership, storage
+from dedupe_core.execution.urls import is_web
 from labels.files.cells import MAX_CELL_LENGTH, as_plain_text
-from labels.pool import key_digests
+from labels.pool.pool import key_digests
 from labels.review.labelling import Labelling
 from labels.review.strategy import Strategy
 from labels.store.stored import StoredStudy

@@ -8,12 +8,12 @@ from contextlib import suppress
 from itertools import permutations, product
 
 from dedupe_core.errors import DupelabError
-from dedupe_core.text.digests import digest_of
-from dedupe_core.workshop import Progress
+from dedupe_core.execution.runner import Progress
+from dedupe_core.kernels.hashing import digest_of
 from labels.files.catalogue import Catalogue
 from labels.files.cells import may_have_been
 from labels.files.rows import Row, Side
-from labels.pool import key_digests, pair_key
+from labels.pool.pool import key_digests, pair_key
 from labels.store.stored import StoredStudy
 from labels.texts import Text
 

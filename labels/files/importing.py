@@ -12,8 +12,8 @@ import pandas as pd
 import pyarrow as pa
 
 from dedupe_core.errors import DupelabError
+from dedupe_core.execution.runner import Progress
 from dedupe_core.wording import counted
-from dedupe_core.workshop import Progress
 from labels.decisions.auditing import Audits
 from labels.files.identifying import identify
 from labels.files.rows import Row, Sheet, read_file, read_records

@@ -8,16 +8,16 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dedupe_core import storage
 from dedupe_core.config import parse
 from dedupe_core.errors import DupelabError
+from dedupe_core.execution import storage
 from dedupe_core.formats import format_of
 from dedupe_core.formats.base import Input, InputFile
 from dedupe_core.formats.names import kind_of
 from dedupe_core.formats.selection import Record
 from dedupe_core.formats.values import BadRecord, as_string, well_formed
 from labels.files.cells import as_written, plain
-from labels.pool import key_digests, pair_key
+from labels.pool.pool import key_digests, pair_key
 from labels.verdicts import VERDICTS
 
 _YES, _NO = ("yes", "y", "true", "1"), ("no", "n", "false", "0")

@@ -10,8 +10,8 @@ import pandas as pd
 
 from labels.decisions.audit import Removal
 from labels.decisions.auditing import Audits
-from labels.measures import main_measures
-from labels.pool import Pool, key_digests
+from labels.pool.measures import main_measures
+from labels.pool.pool import Pool, key_digests
 from labels.review.strategy import Strategy
 from labels.store.assignments import add_assignments, assigned_to_others, release_assignments
 from labels.store.snapshot import Snapshot

@@ -18,7 +18,7 @@ from labels.estimates.observations import Observations
 from labels.estimates.posterior import posterior_of
 from labels.estimates.threads import one_thread
 from labels.intervals import DEFAULT_FLOOR
-from labels.pool import Pool
+from labels.pool.pool import Pool
 from labels.review.strategy import Strategy
 from labels.verdicts import BUCKET, DISAGREE, EQUAL, LEARN, OUTSIDE, STRATEGIES
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dedupe_core.errors import DupelabError
-from labels.pool import Pool
+from labels.pool.pool import Pool
 from labels.verdicts import LEARN
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from dedupe_core.errors import DupelabError
-from labels.pool import Pool
+from labels.pool.pool import Pool
 from labels.store.state import State
 from labels.verdicts import Policy, resolve, standing
 

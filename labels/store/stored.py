@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from dedupe_core.kernels.hashing import digest_of
 from dedupe_core.migration import V1_VECTOR_MARK
-from dedupe_core.text.digests import digest_of
-from labels import pool_store
-from labels.pool import Pool
+from labels.pool.pool import Pool
+from labels.store import pool as pool_store
 from labels.store.database import Store, get
 from labels.store.label_log import append_labels, log_length, read_log
 from labels.store.snapshot import Snapshot

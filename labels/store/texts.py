@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from dedupe_core.documents import field_column
+from dedupe_core.text.documents import field_column
 from labels.store.database import Connection
 
 

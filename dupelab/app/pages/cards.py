@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 import streamlit as st
 
+from dupelab.app.card import CardPair, LabelEvent, PastLabel, label_card, open_in_card, show_pair
 from dupelab.app.pages import state, ui
-from dupelab.card import CardPair, LabelEvent, PastLabel, label_card, open_in_card, show_pair
 from labels.estimates.collisions import pair_table
-from labels.measures import Measure
+from labels.pool.measures import Measure
 from labels.review.labelling import Assignment
 from labels.store.snapshot import Snapshot
 from labels.verdicts import AUDIT, Label

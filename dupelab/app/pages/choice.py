@@ -10,7 +10,7 @@ from dupelab.app.pages import ui
 from labels.decisions.approval import EXACT
 from labels.estimates.figures import Comparison, Figures
 from labels.estimates.impact import by_source, dominant_family
-from labels.pool import Pool
+from labels.pool.pool import Pool
 from labels.store.snapshot import Snapshot
 
 NEW_APPROVAL = "New approval"

@@ -9,8 +9,8 @@ from dupelab.app.pages import cards, choice, corpus_form, jobs, state, ui
 from labels.decisions.approval import EXACT
 from labels.decisions.families import is_protected, largest_families, members
 from labels.estimates.collisions import buckets
-from labels.measures import main_measures
-from labels.pool import pair_key
+from labels.pool.measures import main_measures
+from labels.pool.pool import pair_key
 from labels.store.snapshot import Snapshot
 
 _MAX_MEMBERS = 200

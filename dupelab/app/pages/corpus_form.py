@@ -10,18 +10,18 @@ import xxhash
 from rich.filesize import decimal
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from dedupe_core import ownership, storage
 from dedupe_core.config import parse
+from dedupe_core.embeddings.encoder import DEFAULT_MODEL
 from dedupe_core.errors import DupelabError
+from dedupe_core.execution import ownership, storage
 from dedupe_core.formats import Preview, preview
 from dedupe_core.formats.base import Input
 from dedupe_core.formats.names import kind_of
-from dedupe_core.vectors.encoder import DEFAULT_MODEL
-from dupelab.api import make_plan
+from dupelab.api.runs import make_plan
 from dupelab.app.pages import jobs, state, ui
 from dupelab.app.server import launch, resolve_path
 from dupelab.resources import data_folder
-from labels.plan import Plan
+from labels.pool.plan import Plan
 
 _PATH, _UPLOAD, _SAMPLE = "Files on this machine", "Upload", "Sample corpus"
 

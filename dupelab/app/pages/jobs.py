@@ -9,7 +9,7 @@ from typing import Any
 import streamlit as st
 
 from dedupe_core.errors import DupelabError
-from dedupe_core.workshop import Progress
+from dedupe_core.execution.runner import Progress
 from dupelab.app.pages import ui
 
 SCAN = "scan"

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
+from dupelab.app.card import CardPair
 from dupelab.app.pages import cards, choice, guide, state, ui
-from dupelab.card import CardPair
 from labels.decisions.approval import EXACT
-from labels.measures import Measure, measures
+from labels.pool.measures import Measure, measures
 from labels.review.strategy import Strategy
 from labels.store.snapshot import Snapshot
 from labels.verdicts import BUCKET, DISAGREE, EQUAL, LEARN, OUTSIDE

@@ -5,8 +5,8 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
+from dupelab.app.card import CardPair
 from dupelab.app.pages import cards, guide, state, ui
-from dupelab.card import CardPair
 from labels.files import file_content
 from labels.review.agreement import agreement, by_reviewer, conflicts
 from labels.store.snapshot import Snapshot

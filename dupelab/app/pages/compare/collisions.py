@@ -9,7 +9,7 @@ import streamlit as st
 from dupelab import charts
 from dupelab.app.pages import cards, choice, tool, ui
 from labels.estimates.collisions import buckets, differences, in_bucket, points, tally
-from labels.measures import main_measures, measures, shingling_of
+from labels.pool.measures import main_measures, measures, shingling_of
 from labels.store.snapshot import Snapshot
 from labels.verdicts import BUCKET, DISAGREE
 

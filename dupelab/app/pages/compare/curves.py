@@ -8,12 +8,12 @@ from dedupe_core.config import parse_stage
 from dedupe_core.methods.minhash import MinHash
 from dedupe_core.methods.simhash import SimHash, largest_distance
 from dupelab import charts
+from dupelab.api.presets import load_preset, preset_names
 from dupelab.app.pages import state, ui
 from dupelab.app.pages.compare import settings
-from dupelab.presets import load_preset, preset_names
 from labels.estimates.collisions import buckets, expected_errors
-from labels.measures import Measure, shinglings
-from labels.settings import Setting
+from labels.pool.measures import Measure, shinglings
+from labels.pool.settings import Setting
 from labels.store.snapshot import Snapshot
 
 

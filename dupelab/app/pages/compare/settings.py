@@ -8,11 +8,11 @@ import streamlit as st
 
 from dedupe_core.config import Keep, parse_stage
 from dedupe_core.errors import DupelabError
-from dedupe_core.workshop import Progress
+from dedupe_core.execution.runner import Progress
 from dupelab.app.pages import choice, jobs, state, tool, ui
 from labels.estimates.tables import costs, settings_table
 from labels.intervals import format_range, round_percent
-from labels.settings import Setting
+from labels.pool.settings import Setting
 from labels.store.snapshot import Snapshot
 
 _SHARES = {"removal_precision": "Removals right", "precision": "Precision", "recall": "Recall"}

@@ -6,7 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from dedupe_core.errors import DupelabError
-from dedupe_core.record import KEPT, Record
+from dedupe_core.pipeline.record import KEPT, Record
 from dupelab import charts
 from dupelab.app.pages import downloads, jobs, state, ui
 from dupelab.app.pages.run import audit, overlap, removals, starting

@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from dedupe_core.record import Record
-from dedupe_core.workshop import Progress
+from dedupe_core.execution.runner import Progress
+from dedupe_core.pipeline.record import Record
+from dupelab.app.card import CardPair
 from dupelab.app.pages import cards, jobs, state, ui
 from dupelab.app.pages.run.removals import RISKIEST, listed
-from dupelab.card import CardPair
 from labels.decisions.audit import DEFAULT_SIZE, MAX_FULL_REVIEW, MAX_SIZE, Audit, audit_result, next_config
 from labels.store.snapshot import Snapshot
 

@@ -4,10 +4,10 @@ from functools import partial
 
 import streamlit as st
 
-from dedupe_core.record import Record
+from dedupe_core.pipeline.record import Record
+from dupelab.app.card import CardPair
 from dupelab.app.pages import cards, jobs, state, ui
 from dupelab.app.pages.run import removals
-from dupelab.card import CardPair
 from labels.decisions.audit import Removal
 from labels.store.snapshot import Snapshot
 from labels.verdicts import OVERLAP

@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from dedupe_core.cutting.excerpts import excerpts
-from dedupe_core.record import CUTS, Record
+from dedupe_core.pipeline.excerpts import excerpts
+from dedupe_core.pipeline.record import CUTS, Record
+from dupelab.app.card import CardPair, show_pair
 from dupelab.app.pages import jobs, ui
-from dupelab.card import CardPair, show_pair
 from labels.decisions.removals import auditable, overlap_pairs, removal_texts
 from labels.store.snapshot import Snapshot
 

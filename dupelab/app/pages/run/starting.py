@@ -7,11 +7,11 @@ from pathlib import Path
 import streamlit as st
 
 from dedupe_core.config import Config
-from dedupe_core.record import SUMMARY, Record
-from dupelab.api import make_config
+from dedupe_core.pipeline.record import SUMMARY, Record
+from dupelab.api.presets import load_preset, preset_names, preset_note
+from dupelab.api.runs import make_config
 from dupelab.app.pages import jobs, state, ui
 from dupelab.app.server import launch, resolve_path
-from dupelab.presets import load_preset, preset_names, preset_note
 from labels.store.snapshot import Snapshot
 
 JOB = "run"

@@ -1,0 +1,1 @@
+"""The input as numbered documents, in Arrow shards that tasks can read."""

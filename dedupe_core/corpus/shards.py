@@ -1,0 +1,288 @@
+"""A corpus as the stages see it: numbered documents, in Arrow pieces in the work folder."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, count, groupby
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from upath import UPath
+
+from dedupe_core.corpus.precomputed import with_vectors
+from dedupe_core.corpus.vectors import vector_column
+from dedupe_core.execution import storage
+from dedupe_core.execution.runner import TaskRunner
+from dedupe_core.execution.threads import taking_turns
+from dedupe_core.formats import format_of
+from dedupe_core.formats.base import Input, InputFile, InputSplit
+from dedupe_core.formats.selection import common_schema
+from dedupe_core.kernels.hashing import digests
+from dedupe_core.kernels.ragged import Ragged, batches
+from dedupe_core.text.documents import IDENTITY, Documents, field_column
+from dedupe_core.text.placeholders import are_placeholders
+from dedupe_core.text.tokens import count_characters
+
+PIECE_BYTES = 32 << 20
+BLANK = 0
+"""The length of an empty, blank or null text, and of a placeholder such as `nan`."""
+SET_ASIDE = -1
+"""The length of a record that could not be read."""
+_RECORDED = ["id", "source", "problem"]
+_SUMMARY = pa.schema({"extent": pa.int32(), "piece": pa.int32(), "length": pa.int32(), "digest": pa.uint64()})
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Documents `start` to `stop` of the corpus."""
+
+    path: UPath
+    start: int
+    stop: int
+    schema: pa.Schema | None = None
+    """The corpus's own, where this piece has no value to tell a field's type by."""
+
+    def read(self, columns: list[str] | None = None) -> pa.Table:
+        table = storage.read_table(self.path)
+        table = table if columns is None else table.select(columns)
+        if self.schema is None:
+            return table
+        return table.cast(pa.schema(map(self.schema.field, table.column_names)))
+
+    def drop_texts(self) -> None:
+        """Keep only what the record needs, to free disk and the system's cache for the next files."""
+        if storage.is_local(self.path):
+            # A copy, since Windows replaces no file that is mapped.
+            rest = self.read(_RECORDED).take(np.arange(self.stop - self.start))
+            storage.write_table(self.path, rest)
+
+    def own(self, documents: np.ndarray) -> slice:
+        """Where this piece's documents stand in a sorted array of document numbers."""
+        return slice(*np.searchsorted(documents, (self.start, self.stop)).tolist())
+
+
+class InputCounts(NamedTuple):
+    characters: int
+    empty: int
+    set_aside: int
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Documents are numbered in input order. Those of a reference corpus come last."""
+
+    files: list[InputFile]
+    file_starts: np.ndarray
+    pieces: list[Shard]
+    lengths: np.ndarray
+    """Characters in each document, `BLANK` or `SET_ASIDE`."""
+    digests: np.ndarray
+    input_size: int
+    """How many documents are not from the reference corpus."""
+    vectors: tuple[str, ...] = ()
+    """The columns of vectors that the pieces have."""
+    is_cut: bool = False
+    """Whether texts have changed since their digests were taken."""
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @property
+    def identity_columns(self) -> list[str]:
+        """The column that tells apart rows of one text, if the input has precomputed embeddings."""
+        return [IDENTITY] * (vector_column(None) in self.vectors)
+
+    def input_counts(self) -> InputCounts:
+        lengths = self.lengths[: self.input_size]
+        characters = int(lengths[lengths > BLANK].sum())
+        return InputCounts(characters, int((lengths == BLANK).sum()), int((lengths == SET_ASIDE).sum()))
+
+    def with_reference(self, reference: "Corpus") -> "Corpus":
+        shift = len(self)
+        moved = [
+            replace(piece, start=piece.start + shift, stop=piece.stop + shift) for piece in reference.pieces
+        ]
+        return Corpus(
+            self.files + reference.files,
+            np.concatenate([self.file_starts[:-1], reference.file_starts + shift]),
+            self.pieces + moved,
+            np.concatenate([self.lengths, reference.lengths]),
+            np.concatenate([self.digests, reference.digests]),
+            self.input_size,
+            self.vectors,
+        )
+
+    def places(self, documents: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+        """The name of each document's file, and its row there, counted from 0."""
+        index = np.searchsorted(self.file_starts, documents, "right") - 1
+        names = pa.array([file.name for file in self.files], pa.large_string())
+        return pa.DictionaryArray.from_arrays(index, names), documents - self.file_starts[index]
+
+    def fetch(self, runner: TaskRunner, step: str, documents: np.ndarray, columns: list[str]) -> pa.Table:
+        """Columns of the given documents, in the given order. A missing id is made from file and row."""
+        if not (documents[:-1] < documents[1:]).all():
+            wanted, order = np.unique(documents, return_inverse=True)
+            return self.fetch(runner, step, wanted, columns).take(order)
+        jobs = [(piece, documents[piece.own(documents)] - piece.start, columns) for piece in self.pieces]
+        parts = runner.run(step, _fetch, [job for job in jobs if len(job[1])])
+        if not parts:
+            return pa.table({name: pa.array([], pa.large_string()) for name in columns})
+        table = pa.concat_tables(parts, promote_options="permissive")
+        if "id" in columns and table["id"].null_count:
+            names, rows = self.places(documents)
+            colon = pa.scalar(":", pa.large_string())
+            made = pc.binary_join_element_wise(
+                names.dictionary_decode(), pa.array(rows).cast(pa.large_string()), colon
+            )
+            table = table.set_column(columns.index("id"), "id", pc.coalesce(table["id"], made))
+        return table
+
+
+def take_rows(table: pa.Table, rows: np.ndarray) -> pa.Table:
+    """Rows in rising order, batch by batch: `Table.take` would first copy all batches into one."""
+    return pa.Table.from_batches([batch.take(own) for batch, own in by_batch(table, rows)], table.schema)
+
+
+def alive_batches(table: pa.Table, rows: np.ndarray) -> Iterator[Documents]:
+    """As `take_rows`, but a batch at a time, and with no copy of one that is wanted whole."""
+    for batch, own in by_batch(table, rows):
+        if len(own):
+            yield Documents(pa.table(batch if len(own) == len(batch) else batch.take(own)))
+
+
+def by_batch(table: pa.Table, rows: np.ndarray) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
+    start = 0
+    for batch in table.to_batches():
+        low, high = np.searchsorted(rows, (start, start + len(batch)))
+        yield batch, rows[low:high] - start
+        start += len(batch)
+
+
+def _fetch(folder: UPath, piece: Shard, rows: np.ndarray, columns: list[str]) -> pa.Table:
+    return take_rows(piece.read(columns), rows)
+
+
+def text_lengths(texts: pa.Array) -> np.ndarray:
+    lengths = count_characters(*Ragged.of_texts(texts))
+    lengths[pc.utf8_is_space(texts).fill_null(True).to_numpy(zero_copy_only=False)] = BLANK
+    return lengths
+
+
+def ingest(
+    runner: TaskRunner, files: list[InputFile], options: Input, fields: tuple[str, ...], step: str = "reading"
+) -> Corpus:
+    """Read the input once, whatever its formats, into pieces that later steps can map and pick from."""
+    extents = [
+        extent for file in files for extent in format_of(file, options).split(file, options, PIECE_BYTES)
+    ]
+    # Small corpora are cut finer, to occupy every core.
+    sizes = np.array([extent.size for extent in extents], np.int64)
+    shares = batches(sizes, int(np.clip(sizes.sum() // 8, 1 << 20, PIECE_BYTES)))
+    results = runner.run(step, _spool, [(extents[share], options, fields) for share in shares])
+
+    pieces = _pieces(runner.outputs(step, len(shares)), results)
+    pieces = _with_one_schema(pieces, results) if fields else pieces
+    file_starts = _file_starts(files, [extents[share] for share in shares], results)
+    every = pa.concat_tables([_SUMMARY.empty_table(), *results])
+    lengths, vectors = every["length"].to_numpy(), (vector_column(None),) if options.vectors else ()
+    return Corpus(files, file_starts, pieces, lengths, every["digest"].to_numpy(), len(every), vectors)
+
+
+def _pieces(folders: list[UPath], results: list[pa.Table]) -> list[Shard]:
+    pieces, start = [], 0
+    for folder, result in zip(folders, results, strict=True):
+        for number, rows in enumerate(np.bincount(result["piece"].to_numpy()).tolist()):
+            pieces.append(Shard(folder / f"{number}.arrow", start, start + rows))
+            start += rows
+    return pieces
+
+
+def _file_starts(
+    files: list[InputFile], shares: list[list[InputSplit]], results: list[pa.Table]
+) -> np.ndarray:
+    file_index = {file.name: index for index, file in enumerate(files)}
+    file_rows = np.zeros(len(files), np.int64)
+    for extents, result in zip(shares, results, strict=True):
+        extent_rows = np.bincount(result["extent"].to_numpy(), minlength=len(extents))
+        np.add.at(file_rows, [file_index[extent.file.name] for extent in extents], extent_rows)
+    return np.concatenate([[0], np.cumsum(file_rows)])
+
+
+def _with_one_schema(pieces: list[Shard], results: list[pa.Table]) -> list[Shard]:
+    stored = [own for result in results for own in (result.schema.metadata or {}).values()]
+    schemas = [pa.ipc.read_schema(pa.py_buffer(own)) for own in stored]
+    schema = common_schema(schemas, pa.large_string())
+    return [
+        piece if own == schema else replace(piece, schema=schema)
+        for piece, own in zip(pieces, schemas, strict=True)
+    ]
+
+
+def _spool(folder: UPath, extents: Sequence[InputSplit], options: Input, fields: tuple[str, ...]) -> pa.Table:
+    """Write pieces, a new one whenever the last is full or a field changes its type, and sum up each row."""
+    summaries = []
+
+    def fill(piece: int, stream: Iterator[tuple[np.ndarray, pa.RecordBatch]]) -> Iterator[pa.RecordBatch]:
+        size = 0
+        for extent_of_row, batch in stream:
+            lengths = text_lengths(batch["text"])
+            if not options.match_placeholders:
+                lengths[are_placeholders(batch["text"])] = BLANK
+            names = digests(batch["text"])
+            if options.vectors:  # a row needs a vector then, and no text
+                lengths = np.where(batch[IDENTITY].is_valid(), np.maximum(lengths, 1), BLANK).astype(np.int32)
+                names = pc.coalesce(batch[IDENTITY], pa.array(names)).to_numpy()
+            lengths[batch["problem"].is_valid().to_numpy(zero_copy_only=False)] = SET_ASIDE
+            columns = [extent_of_row, np.full(len(batch), piece, np.int32), lengths, names]
+            summaries.append(pa.record_batch(columns, schema=_SUMMARY))
+            yield batch
+            size += batch.nbytes
+            if size >= 2 * PIECE_BYTES:
+                return
+
+    numbers, schemas = count(), {}
+    with taking_turns(extents, sum(extent.size for extent in extents)) as own:
+        for schema, alike in groupby(_read(own, options, fields), lambda item: item[1].schema):
+            stream = iter(alike)
+            for first, piece in zip(stream, numbers, strict=False):
+                storage.write_batches(folder / f"{piece}.arrow", schema, fill(piece, chain([first], stream)))
+                schemas[str(piece)] = schema.serialize().to_pybytes()
+    return pa.Table.from_batches(summaries, _SUMMARY).replace_schema_metadata(schemas)
+
+
+def _read(
+    extents: Iterable[InputSplit], options: Input, fields: tuple[str, ...]
+) -> Iterator[tuple[np.ndarray, pa.RecordBatch]]:
+    """Batches with the extent of each row. Those of small files are joined."""
+    tables, origins, size = [], [], 0
+    for index, extent in enumerate(extents):
+        for table in _read_extent(extent, options, fields):
+            if len(table):
+                tables.append(table)
+                origins.append(np.full(len(table), index, np.int32))
+                size += table.get_total_buffer_size()
+            if size >= 1 << 20:
+                yield _join(tables, origins)
+                tables, origins, size = [], [], 0
+    if tables:
+        yield _join(tables, origins)
+
+
+def _read_extent(extent: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
+    read = format_of(extent.file, options).read
+    if not options.vectors:
+        yield from read(extent, options, fields)
+        return
+    column = field_column(options.vectors)
+    for table in read(extent, options, tuple(dict.fromkeys([*fields, options.vectors]))):
+        others = table if options.vectors in fields else table.drop_columns(column)
+        yield with_vectors(others, table[column], extent.file, options.vectors)
+
+
+def _join(tables: list[pa.Table], origins: list[np.ndarray]) -> tuple[np.ndarray, pa.RecordBatch]:
+    if any(table.schema != tables[0].schema for table in tables):
+        schema = common_schema([table.schema for table in tables], pa.null())
+        tables = [table.cast(schema) for table in tables]
+    table = pa.concat_tables(tables)
+    return np.concatenate(origins), table.combine_chunks().to_batches()[0]

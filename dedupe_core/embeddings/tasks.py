@@ -1,0 +1,106 @@
+"""Giving a corpus its vectors, and looking them over."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+from upath import UPath
+
+from dedupe_core.corpus.shards import Corpus, Shard
+from dedupe_core.corpus.vectors import MAX_DIMENSIONS, VECTOR, as_rows, vector_column, vector_digests
+from dedupe_core.embeddings.encoder import load_encoder
+from dedupe_core.errors import DupelabError
+from dedupe_core.execution import storage
+from dedupe_core.execution.runner import TaskRunner
+from dedupe_core.kernels.ragged import batches
+from dedupe_core.text.documents import Documents
+
+_EMBEDDED = "embedded.arrow"
+_MIN_TASK, _MAX_TASK = 1 << 16, 1 << 22
+_ROOM = 8
+"""How many times the memory limit the vectors may fill. At worst, one chain of matches holds them all."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    documents: np.ndarray
+    """Those that were asked about and have a vector."""
+    digests: np.ndarray
+    dimensions: int
+
+
+def has_ready_vectors(corpus: Corpus) -> bool:
+    return vector_column(None) in corpus.vectors
+
+
+def embed(runner: TaskRunner, corpus: Corpus, wanted: np.ndarray, model: str) -> Corpus:
+    """The corpus with a column of the model's vectors for the `wanted` documents, unless it has one."""
+    column = vector_column(model)
+    if column in corpus.vectors:
+        return corpus
+    _require_room(runner, int(wanted.sum()), load_encoder(model).dimensions)
+    # Tasks are short, so that progress shows and an interruption loses little. A vector weighs as text does.
+    costs = np.where(wanted, corpus.lengths.astype(np.int64) + 200, 0)
+    target = int(np.clip(costs.sum() // 256, _MIN_TASK, _MAX_TASK))
+    parts = [
+        (piece, rows) for piece in corpus.pieces for rows in batches(costs[piece.start : piece.stop], target)
+    ]
+    jobs = [(piece, rows, wanted[piece.start : piece.stop][rows], model) for piece, rows in parts]
+    runner.run("embedding", _embed, jobs)
+    pieces = [
+        Shard(folder / _EMBEDDED, piece.start + rows.start, piece.start + rows.stop)
+        for (piece, rows), folder in zip(parts, runner.outputs("embedding", len(jobs)), strict=True)
+    ]
+    return replace(corpus, pieces=pieces, vectors=(*corpus.vectors, column))
+
+
+def survey(runner: TaskRunner, corpus: Corpus, wanted: np.ndarray, column: str) -> Survey:
+    """Refuses vectors that differ in length, or that are too many."""
+    tables = runner.run("checking-vectors", _survey, [(piece, column) for piece in corpus.pieces])
+    sizes, digests = (
+        np.concatenate([np.empty(0, kind), *(table[name].to_numpy() for table in tables)])
+        for name, kind in (("size", np.int64), ("digest", np.uint64))
+    )
+    filled = np.flatnonzero(sizes)
+    if not len(filled):
+        if len(corpus) and column == vector_column(None):
+            raise DupelabError(
+                "No row has a usable vector: each is null, all zeros, or holds NaN or infinity."
+            )
+        return Survey(filled, digests[filled], 0)
+    dimensions = int(sizes[filled[0]])
+    if len(odd := filled[sizes[filled] != dimensions]):
+        names, rows = corpus.places(np.array([odd[0], filled[0]]))
+        raise DupelabError(
+            f"{names[0]}: the vector of record {rows[0] + 1:,} has {sizes[odd[0]]:,} numbers, and that of "
+            f"record {rows[1] + 1:,} of {names[1]} has {dimensions:,}. All must come from one model."
+        )
+    documents = filled[wanted[filled]]
+    _require_room(runner, len(documents), dimensions)
+    return Survey(documents, digests[documents], dimensions)
+
+
+def _require_room(runner: TaskRunner, count: int, dimensions: int) -> None:
+    if dimensions > MAX_DIMENSIONS:
+        raise DupelabError(f"The vectors have {dimensions:,} numbers each; the limit is {MAX_DIMENSIONS:,}.")
+    if (size := 4 * count * dimensions) > _ROOM * runner.memory_limit:
+        raise DupelabError(
+            f"{count:,} vectors of {dimensions:,} numbers take {size >> 20:,} MiB, which is over "
+            f"{_ROOM} times the memory limit. Pass --memory-limit {(size // _ROOM >> 20) + 1}MiB or more."
+        )
+
+
+def _embed(folder: UPath, piece: Shard, rows: slice, wanted: np.ndarray, model: str) -> pa.Table:
+    encoder, column = load_encoder(model), vector_column(model)
+    table = piece.read()[rows].combine_chunks()
+    texts = zip(Documents(table).dialogues.table["text"].to_pylist(), wanted, strict=True)
+    vectors = pa.array([encoder.embed(text) if own else None for text, own in texts], VECTOR)
+    # Vectors from before a cut may still be there.
+    table = table.select([name for name in table.column_names if name != column])
+    storage.write_table(folder / _EMBEDDED, table.append_column(column, vectors))
+    return pa.table({})
+
+
+def _survey(folder: UPath, piece: Shard, column: str) -> pa.Table:
+    rows = as_rows(piece.read()[column])
+    return pa.table({"size": rows.sizes, "digest": vector_digests(rows)})

@@ -1,0 +1,1 @@
+"""Where tasks run, and how their files are stored, shuffled and published."""

@@ -1,0 +1,176 @@
+"""Where tasks run. The same task functions go to threads or to a cluster, and meet only in files."""
+
+import logging
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed, wait
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+from pydantic import ByteSize, Field
+from threadpoolctl import threadpool_limits
+from upath import UPath
+
+from dedupe_core.config_model import ConfigModel
+from dedupe_core.errors import DupelabError, OutsideError, missing_extra
+from dedupe_core.execution import storage
+from dedupe_core.execution.urls import redact
+
+Progress = Callable[[str, int, int], None]
+"""Told the step's title, the tasks done and the tasks in all. An exception from it cancels the work."""
+
+Task = Callable[..., pa.Table]
+"""Takes a folder for its bulky output, then its own arguments, and returns a small table."""
+
+Tidy = Callable[..., None]
+"""Takes a task's own arguments once it is marked as done, and may destroy what the task read."""
+
+_TASKS_IN_MEMORY = 32
+
+
+def no_progress(title: str, done: int, total: int) -> None:
+    """For work that nobody watches."""
+
+
+class Resources(ConfigModel):
+    """What the work may use. None of it changes a result."""
+
+    threads: int | None = Field(None, ge=1, le=1024)
+    scheduler: str | None = None
+    work_folder: str | None = None
+    """Where a scan keeps its pieces: beside the study, unless a cluster needs them elsewhere."""
+    memory_limit: ByteSize = Field(ByteSize(1 << 30), ge=1 << 20)
+    """Bytes. Tasks are sized by it, and one that cannot be cut smaller spills to disk."""
+
+
+@dataclass(frozen=True)
+class TaskRunner:
+    folder: UPath
+    executor: Executor
+    threads: int
+    """For work that stays in this process."""
+    task_bytes: int
+    """About how much data one task should hold at a time."""
+    progress: Progress = no_progress
+    prefix: str = ""
+
+    @property
+    def memory_limit(self) -> int:
+        return self.task_bytes * _TASKS_IN_MEMORY
+
+    def within(self, name: str, title: str) -> "TaskRunner":
+        return replace(self, folder=self.folder / name, prefix=f"{title}: ")
+
+    def outputs(self, step: str, count: int) -> list[UPath]:
+        """The folders that the tasks of a step are given."""
+        return [self.folder / step / str(index) for index in range(count)]
+
+    def run(
+        self, step: str, task: Task, arguments: Sequence[tuple[Any, ...]], tidy: Tidy | None = None
+    ) -> list[pa.Table]:
+        """Run a task for each tuple, except those that an interrupted run finished."""
+        folders = self.outputs(step, len(arguments))
+        title = (self.prefix + step.replace("-", " ")) if self.prefix else step.replace("-", " ").capitalize()
+        self.progress(title, 0, len(arguments))
+        futures = [
+            self.executor.submit(_run_once, task, tidy, folder, *own)
+            for folder, own in zip(folders, arguments, strict=True)
+        ]
+        try:
+            for done, future in enumerate(as_completed(futures), 1):
+                if future.exception():
+                    break
+                self.progress(title, done, len(futures))
+            # In order, so that of several errors the one that comes first in the input is reported.
+            return [future.result() for future in futures]
+        finally:
+            wait([future for future in futures if not future.cancel()])
+
+    def forget(self, step: str) -> None:
+        """Make a resumed run repeat a step, before its files are moved away."""
+        storage.remove_tree(self.folder / step)
+
+    def discard(self, step: str, name: str) -> None:
+        """Free the bulky files of a step whose consumers have all finished."""
+        for path in (self.folder / step).glob(f"*/{name}"):
+            path.unlink()
+
+
+@contextmanager
+def open_runner(folder: UPath, resources: Resources, progress: Progress) -> Iterator[TaskRunner]:
+    threads = resources.threads or pa.cpu_count()
+    with (
+        _heeding_interrupts(progress) as progress,
+        threadpool_limits(1, "blas"),  # the tasks fill the cores already
+        _cluster(resources.scheduler) if resources.scheduler else ThreadPoolExecutor(threads) as executor,
+    ):
+        # The size must not follow the thread count, or a resumed run could cut its tasks differently.
+        yield TaskRunner(folder, executor, threads, resources.memory_limit // _TASKS_IN_MEMORY, progress)
+
+
+@contextmanager
+def _heeding_interrupts(progress: Progress) -> Iterator[Progress]:
+    """Python drops a Ctrl-C that lands in one of numba's callbacks. The next report of progress raises it."""
+    if threading.current_thread() is not threading.main_thread():
+        yield progress
+        return
+    usual, dropped = sys.unraisablehook, threading.Event()
+
+    def report(title: str, done: int, total: int) -> None:
+        if dropped.is_set():
+            raise KeyboardInterrupt
+        progress(title, done, total)
+
+    sys.unraisablehook = lambda lost: dropped.set() if lost.exc_type is KeyboardInterrupt else usual(lost)
+    try:
+        yield report
+    finally:
+        sys.unraisablehook = usual
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise missing_extra("cluster", "A Dask scheduler") from error
+    try:
+        client = Client(address, set_as_default=False, timeout=10)
+    except (OSError, ValueError) as error:
+        raise OutsideError(f"No Dask scheduler answers at {redact(address)}: {error}") from error
+    log = logging.getLogger("distributed.client")
+    level = log.level
+    log.setLevel(logging.CRITICAL)  # the error below tells of a dead scheduler, once
+    try:
+        yield client.get_executor(pure=False)
+    except KilledWorker as error:
+        raise OutsideError(
+            f"Several Dask workers died on one task, as they do when memory runs out: {error.task}."
+        ) from error
+    except Exception as error:
+        lost = isinstance(error, CancelledError) or client.status != "running"
+        if isinstance(error, DupelabError) or not lost:
+            raise
+        raise OutsideError(f"The Dask scheduler at {redact(address)} no longer answers.") from error
+    finally:
+        client.close()
+        log.setLevel(level)
+
+
+def _run_once(task: Task, tidy: Tidy | None, folder: UPath, *arguments: Any) -> pa.Table:
+    marker = folder.with_name(f"{folder.name}.done")
+    if not marker.exists():
+        try:
+            result = task(folder, *arguments)
+        except Exception:
+            if not marker.exists():  # or else a worker given up for dead finished first, and tidied up
+                raise
+        else:
+            storage.write_table(marker, result)
+            if tidy:
+                tidy(*arguments)
+            return result
+    return pa.ipc.open_file(storage.read_range(marker, 0, None)).read_all()

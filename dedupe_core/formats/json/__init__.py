@@ -1,0 +1,1 @@
+"""JSON Lines, JSON arrays, and records inside one JSON object."""

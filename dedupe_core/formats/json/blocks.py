@@ -1,0 +1,141 @@
+"""A JSON file as blocks of whole records, read into one buffer that is used again and again."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dedupe_core.errors import DupelabError
+from dedupe_core.formats.base import BATCH_BYTES, LARGEST_RECORD, TOO_LARGE, Input, InputSplit
+from dedupe_core.formats.json.spans import NEWLINE, element_spans, line_spans
+from dedupe_core.formats.streams import BOM, Unreadable, compression, is_utf8, open_bytes
+
+
+@dataclass(frozen=True)
+class Block:
+    """Its bytes hold only until the next block is read."""
+
+    extent: InputSplit
+    data: np.ndarray
+    spans: np.ndarray
+    lines_before: int
+    """Within the extent."""
+
+    def record(self, index: int) -> bytes:
+        start, stop = self.spans[index]
+        return self.data[start:stop].tobytes()
+
+    def place(self, index: int) -> str:
+        record = self.record(index)
+        first = self.spans[index, 0] + len(record) - len(record.lstrip())
+        return _line(self.extent, self.lines_before + int(np.searchsorted(self._line_ends, first)))
+
+    @cached_property
+    def _line_ends(self) -> np.ndarray:
+        return np.flatnonzero(self.data == NEWLINE)
+
+
+def is_seekable(extent: InputSplit, options: Input) -> bool:
+    return is_utf8(options.encoding) and not compression(extent.file)
+
+
+def line_blocks(extent: InputSplit, options: Input, size: int = BATCH_BYTES) -> Iterator[Block]:
+    with open_bytes(extent.file, options.encoding) as stream:
+        window = _Window(extent, options, stream, size)
+        while not window.ended:
+            data = window.fill()
+            spans, used, lines = line_spans(data, window.ended)
+            if len(spans):
+                yield Block(extent, data[:used], spans, window.lines)
+            window.advance(used, lines)
+
+
+def array_blocks(extent: InputSplit, options: Input, size: int = BATCH_BYTES) -> Iterator[Block]:
+    with open_bytes(extent.file, options.encoding) as stream:
+        window = _Window(extent, options, stream, size)
+        opening = window.fill()[:4096].tobytes().partition(b"[")[0]
+        window.advance(len(opening) + 1, opening.count(b"\n"))
+        closed = False
+        while not closed:
+            data = window.fill()
+            spans, used, closed = element_spans(data)
+            lines = _newlines(data[:used])
+            if len(spans):
+                yield Block(extent, data[: spans[-1, 1]], spans, window.lines)
+            window.advance(used, lines)
+            if window.ended and not closed:
+                raise window.error("the array never ends: it is truncated, or a quote or bracket is open.")
+        while len(data := window.fill()):
+            if data.tobytes().strip():
+                raise window.error("more follows the array's end.")
+            window.advance(len(data), _newlines(data))
+
+
+def single_block(extent: InputSplit, options: Input) -> Iterator[Block]:
+    with open_bytes(extent.file, options.encoding) as stream:
+        window = _Window(extent, options, stream, BATCH_BYTES)
+        data = window.fill()
+        while not window.ended:
+            data = window.fill()
+        yield Block(extent, data, np.array([[0, len(data)]], np.int64), 0)
+
+
+class _Window:
+    """The bytes of an extent that have been read and not yet used."""
+
+    def __init__(self, extent: InputSplit, options: Input, stream: Any, size: int) -> None:
+        self._extent, self._stream, self._size = extent, stream, size
+        self._left = extent.stop - extent.start if is_seekable(extent, options) else 1 << 62
+        if extent.start:
+            stream.seek(extent.start)
+        self._buffer = np.empty(min(size, self._left + 1), np.uint8)
+        self._held = self.lines = 0
+        self._fresh = not extent.start
+        self.ended = False
+
+    def fill(self) -> np.ndarray:
+        if self._held > LARGEST_RECORD:
+            raise self.error(f"{TOO_LARGE}.")
+        wanted = min(max(self._size, 2 * self._held), self._held + self._left + 1, LARGEST_RECORD + 1)
+        if wanted > len(self._buffer):
+            held, self._buffer = self._buffer[: self._held], np.empty(wanted, np.uint8)
+            self._buffer[: self._held] = held
+        while self._held < wanted and not self.ended:
+            room = memoryview(self._buffer.data)[self._held : min(wanted, self._held + self._left)]
+            try:
+                count = self._stream.readinto(room) if self._left else 0
+            except Unreadable as error:
+                raise self.error(error, at_end=True) from error
+            self._held += count
+            self._left -= count
+            self.ended = not count
+        if self._fresh and self._buffer[: self._held][: len(BOM)].tobytes() == BOM:
+            self.advance(len(BOM), 0)
+        self._fresh = False
+        return self._buffer[: self._held]
+
+    def advance(self, used: int, lines: int) -> None:
+        self._buffer[: self._held - used] = self._buffer[used : self._held]
+        self._held -= used
+        self.lines += lines
+
+    def error(self, cause: object, at_end: bool = False) -> DupelabError:
+        """Placed at the first byte held that is not white space, or else at the last."""
+        held = self._buffer[: self._held]
+        before = held if at_end else held[: np.argmax(held > ord(" ")) if len(held) else 0]
+        return self._extent.file.error(cause, _line(self._extent, self.lines + _newlines(before)))
+
+
+def _newlines(data: np.ndarray) -> int:
+    return int(np.count_nonzero(data == NEWLINE))
+
+
+def _line(extent: InputSplit, lines_before: int) -> str:
+    """The lines of earlier extents are counted only now, for a message."""
+    if extent.start:
+        with open_bytes(extent.file) as stream:
+            for at in range(0, extent.start, BATCH_BYTES):
+                lines_before += stream.read(min(BATCH_BYTES, extent.start - at)).count(b"\n")
+    return f"line {lines_before + 1}"

@@ -1,0 +1,1 @@
+"""How hot loops are compiled, and the small operations that they share."""

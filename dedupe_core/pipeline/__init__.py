@@ -1,0 +1,1 @@
+"""A run from end to end: the stages in order, the removal record, and the kept files."""

@@ -1,0 +1,155 @@
+"""Applying: copy the input's files, less the documents and the passages that a record names."""
+
+import os
+from collections.abc import Mapping
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from upath import UPath
+
+from dedupe_core.corpus.shards import Corpus, ingest
+from dedupe_core.cutting.texts import NewTexts, without
+from dedupe_core.errors import DupelabError
+from dedupe_core.execution import storage
+from dedupe_core.execution.runner import TaskRunner
+from dedupe_core.execution.threads import taking_turns
+from dedupe_core.formats import format_of
+from dedupe_core.formats.base import Input, InputFile
+from dedupe_core.kernels.ragged import Ragged, batches, group
+from dedupe_core.pipeline.record import CUTS, KEPT, REMOVED, SET_ASIDE, SET_ASIDE_ROWS, Record
+from dedupe_core.text.cuts import Cuts, place
+
+_TASK_BYTES = 32 << 20
+
+
+class _Copy(NamedTuple):
+    file: InputFile
+    rows: int
+    removed: np.ndarray
+    set_aside: np.ndarray
+    new_texts: Mapping[int, str]
+
+
+def recorded_files(record: Record, references: bool = False) -> list[InputFile]:
+    """The files that a record was made from, at their present sizes."""
+    files = []
+    for entry in record.summary.references if references else record.summary.inputs:
+        path = storage.locate(entry.path)
+        if not path.is_file() and storage.is_local(record.folder):  # it may have moved with the record
+            route = os.path.relpath(entry.path, record.summary.folder)
+            path = storage.locate(os.path.normpath(Path(record.folder.path, route)))
+        if not path.is_file():
+            raise DupelabError(f"{entry.path} was part of this run's input, and is no longer there.")
+        files.append(InputFile(path, entry.name, path.stat().st_size, entry.role))
+    return files
+
+
+def write_kept(
+    runner: TaskRunner,
+    record: Record,
+    files: list[InputFile],
+    folder: UPath,
+    texts: tuple[Corpus, Corpus] | None = None,
+) -> None:
+    """Fill `kept/` in `folder`, and `set_aside/` if any record was.
+
+    `texts` are the corpus before and after its cuts, if `find` has just made them.
+    """
+    removed = _rows_by_file(record, REMOVED, "removed", files)
+    set_aside = _rows_by_file(record, SET_ASIDE_ROWS, "set_aside", files)
+    new_texts = {}
+    if record.summary.counts.cut:
+        new_texts = _new_texts(*(texts or _cut_again(runner, record, files)), removed)
+    jobs = [
+        _Copy(file, entry.rows, removed.row(index), set_aside.row(index), new_texts.get(index, {}))
+        for index, (file, entry) in enumerate(zip(files, record.summary.inputs, strict=True))
+    ]
+    shares = batches(np.array([file.size + (1 << 16) for file in files], np.int64), _TASK_BYTES)
+    options = record.config.input
+    runner.run("writing", _write, [(jobs[share], options, folder) for share in shares])
+    _correct_dataset_cards(jobs, folder / KEPT)
+
+
+def _correct_dataset_cards(jobs: list[_Copy], kept_folder: UPath) -> None:
+    """Replace the copies of companion files that state counts, sizes or checksums of the input."""
+    companions = {job.file.name: job.file for job in jobs if job.file.role == "companion"}
+    if not companions:
+        return
+    from dedupe_core.formats.datasets.cards import Shard, corrected  # it loads a YAML library
+
+    shards = {}
+    for file, rows, removed, set_aside, new_texts in jobs:
+        if file.role == "records":
+            kept = rows - len(removed) - len(set_aside)
+            shards[file.name] = Shard(rows, kept, kept < rows or bool(new_texts))
+
+    def read(name: str) -> bytes | None:
+        return companions[name].path.read_bytes() if name in companions else None
+
+    for name in companions:
+        if content := corrected(name, shards, read):
+            storage.write_bytes(kept_folder / name, content)
+
+
+def _rows_by_file(record: Record, name: str, count: str, files: list[InputFile]) -> Ragged:
+    if not record.counts[count]:
+        return group(np.empty(0, np.int64), np.empty(0, np.int64), len(files))
+    file_of_row, rows = _read(record, name, count, files, ["row"])
+    return group(rows, file_of_row, len(files))
+
+
+def _cut_again(runner: TaskRunner, record: Record, files: list[InputFile]) -> tuple[Corpus, Corpus]:
+    corpus = ingest(runner, files, record.config.input, ())
+    file_of_cut, rows, starts, ends = _read(record, CUTS, "cuts", files, ["row", "start", "end"])
+    documents = corpus.file_starts[file_of_cut] + rows
+    within = (starts >= 0) & (starts < ends) & (ends <= corpus.lengths[documents])
+    starts, ends = place(documents, starts), place(documents, ends)
+    if not (within.all() and (ends[:-1] <= starts[1:]).all()):
+        raise DupelabError(
+            f"{record.folder / CUTS} is damaged: its ranges must lie in their texts, in order."
+        )
+    return corpus, without(runner, "cutting", corpus, Cuts(starts, ends, starts))
+
+
+def _new_texts(corpus: Corpus, left: Corpus, removed: Ragged) -> dict[int, NewTexts]:
+    """For each file with cuts, what is left of its kept documents that have any."""
+    is_new = left.lengths != corpus.lengths
+    is_new[corpus.file_starts[removed.row_of_value] + removed.values] = False
+    piece_starts = np.array([piece.start for piece in left.pieces])
+    new_texts = {}
+    for index, (first, stop) in enumerate(pairwise(corpus.file_starts.tolist())):
+        if len(rows := np.flatnonzero(is_new[first:stop])):
+            low, high = np.searchsorted(piece_starts, (first + 1, stop))
+            new_texts[index] = NewTexts(left.pieces[low - 1 : high], first, rows)
+    return new_texts
+
+
+def _read(
+    record: Record, name: str, count: str, files: list[InputFile], columns: list[str]
+) -> list[np.ndarray]:
+    """The index of each row's file, and then the columns, from one of the record's tables."""
+    table = record.table(name, ["file", *columns])
+    index = pc.index_in(table["file"], pa.array([file.name for file in files], table["file"].type))
+    sizes = pa.array([entry.rows for entry in record.summary.inputs], pa.int64()).take(index)
+    within = pc.and_(pc.greater_equal(table["row"], 0), pc.less(table["row"], sizes)).fill_null(False)
+    if not pc.all(within, min_count=0).as_py() or len(table) != record.counts[count]:
+        raise DupelabError(f"{record.folder / name} does not belong with the summary beside it.")
+    return [index.to_numpy().astype(np.int64), *(table[column].to_numpy() for column in columns)]
+
+
+def _write(_: UPath, jobs: list[_Copy], options: Input, folder: UPath) -> pa.Table:
+    kept_folder = folder / KEPT
+    with taking_turns(jobs, sum(job.file.size for job in jobs)) as own:
+        for file, rows, removed, set_aside, new_texts in own:
+            broken = np.zeros(rows, np.bool_)
+            broken[set_aside] = True
+            kept = ~broken
+            kept[removed] = False
+            format_of(file, options).write(file, options, kept, new_texts, kept_folder / file.name)
+            if len(set_aside):
+                format_of(file, options).write(file, options, broken, {}, folder / SET_ASIDE / file.name)
+    return pa.table({})

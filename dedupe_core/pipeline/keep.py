@@ -1,0 +1,115 @@
+"""The `[keep]` table at work: the order in which copies stay, and the removals that reviewers ruled out."""
+
+import contextlib
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dedupe_core.config import Keep
+from dedupe_core.corpus.shards import Corpus
+from dedupe_core.errors import DupelabError
+from dedupe_core.execution.runner import TaskRunner
+from dedupe_core.kernels.bits import mix
+from dedupe_core.matching.clusters import Removals
+from dedupe_core.text.documents import field_column
+
+_PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_NUMBER_OR_LOCAL_DATE = rf"{_PLAIN_NUMBER}|^[+-]?[\d.,' ]+%?$|^\d\d?[/.-]\d\d?[/.-]\d\d"
+
+
+def rule_priority(keep: Keep, positions: np.ndarray, lengths: np.ndarray, digests: np.ndarray) -> np.ndarray:
+    """Under a rule without a field, a number for each document: the lower stays, and ties go by position."""
+    match keep.rule:
+        case "longest":
+            return -lengths
+        case "last":
+            return -positions
+        case "random":
+            return mix(digests + mix(positions.astype(np.uint64) + np.uint64(keep.seed << 32)))
+    return positions
+
+
+def keep_priority(runner: TaskRunner, corpus: Corpus, keep: Keep) -> np.ndarray:
+    if not keep.field:
+        return rule_priority(keep, np.arange(len(corpus)), corpus.lengths, corpus.digests)
+    column = field_column(keep.field)
+    values = corpus.fetch(runner, "ranking", np.arange(len(corpus)), [column])[column]
+    if values.type == pa.large_string():
+        values = _rankable(values, keep.field)
+    direction = "descending" if keep.rule == "highest" else "ascending"
+    return pc.rank(values, sort_keys=direction, tiebreaker="first").to_numpy()
+
+
+def _rankable(values: pa.ChunkedArray, field: str) -> pa.ChunkedArray:
+    """Numbers, or else texts such as names and ISO dates. As text, 9 would outrank 10."""
+    values = pc.utf8_trim_whitespace(values)
+    values = pc.if_else(pc.equal(values, ""), None, values)
+    for kind in (pa.int64(), pa.float64()):
+        with contextlib.suppress(pa.ArrowInvalid):
+            return values.cast(kind)
+    unclear = pc.match_substring_regex(values, _NUMBER_OR_LOCAL_DATE)
+    if pc.mean(unclear).as_py() >= 0.5:
+        odd = values.filter(pc.invert(pc.match_substring_regex(values, _PLAIN_NUMBER)))[0].as_py()
+        raise DupelabError(
+            f"The keep rule cannot rank `{field}`, which holds {odd!r:.60}. "
+            "Write numbers as 1234.5 and dates as 2024-12-31, and leave missing values empty."
+        )
+    return values
+
+
+def protected(keep: Keep, digests: np.ndarray, survivors: np.ndarray) -> np.ndarray:
+    """The documents that stand in for the protected texts."""
+    return survivors[np.isin(digests, _numbers(keep.protect))]
+
+
+def exempt(keep: Keep, digests: np.ndarray) -> np.ndarray:
+    """For each document, whether its text is compared with nothing."""
+    return np.isin(digests, _numbers(keep.exempt))
+
+
+def permitted(removals: Removals, keep: Keep, digests: np.ndarray, survivors: np.ndarray) -> np.ndarray:
+    """Which of a stage's removals stand. `survivors` gives each document's stand-in before the stage.
+
+    A cluster with a protected text loses only identical copies. Texts told apart never share a cluster.
+    """
+    removed, matched, _ = removals
+    if not (keep.apart or keep.protect):
+        return np.ones(len(removed), np.bool_)
+    target = np.arange(len(digests))
+    target[removed] = matched
+    is_copy = digests == digests[target]
+    clusters = chain_ends(target)
+    spared = np.flatnonzero(np.isin(clusters, clusters[protected(keep, digests, survivors)]) & ~is_copy)
+    target[spared] = spared
+
+    pairs = _told_apart(keep, digests, survivors)
+    while len(clashes := pairs[np.equal(*chain_ends(target)[pairs].T)]):
+        freed: set[int] = set()
+        for a, b in clashes.tolist():
+            if not freed & {a, b}:
+                freed.add(min(b, a, key=lambda own: (target[own] == own, is_copy[own])))
+        target[list(freed)] = list(freed)
+    return target[removed] != removed
+
+
+def _told_apart(keep: Keep, digests: np.ndarray, survivors: np.ndarray) -> np.ndarray:
+    """Rows of two documents that stand in for texts told apart."""
+    named = np.flatnonzero(np.isin(digests, _numbers([digest for pair in keep.apart for digest in pair])))
+    stand_ins: dict[int, set[int]] = {}
+    for digest, survivor in zip(digests[named].tolist(), survivors[named].tolist(), strict=True):
+        stand_ins.setdefault(digest, set()).add(survivor)
+    sides = ([stand_ins.get(int(digest, 16), ()) for digest in pair] for pair in keep.apart)
+    pairs = [(a, b) for firsts, seconds in sides for a in firsts for b in seconds if a != b]
+    return np.array(pairs, np.int64).reshape(-1, 2)
+
+
+def chain_ends(target: np.ndarray) -> np.ndarray:
+    """Where each chain of removals ends: a document that was cut away may name one that goes too."""
+    while not np.array_equal(onward := target[target], target):
+        target = onward
+    return target
+
+
+def _numbers(digests: list[str] | tuple[str, ...]) -> np.ndarray:
+    return np.array([int(digest, 16) for digest in digests], np.uint64)

@@ -1,0 +1,93 @@
+"""Finding a record's input again, and reading the texts that it names."""
+
+import os
+from contextlib import suppress
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dedupe_core.corpus.checksums import fingerprints, require_unchanged
+from dedupe_core.corpus.shards import ingest
+from dedupe_core.errors import DupelabError
+from dedupe_core.execution import remote, storage
+from dedupe_core.execution.runner import Progress, Resources, no_progress, open_runner
+from dedupe_core.formats.base import InputFile
+from dedupe_core.formats.listing import identity, list_files
+from dedupe_core.pipeline.apply import recorded_files
+from dedupe_core.pipeline.record import Record
+
+
+def reachable_files(record: Record, references: bool = False) -> list[InputFile]:
+    """The files that a record was made from, or else the reason why one of them cannot be read."""
+    for entry in record.summary.references if references else record.summary.inputs:
+        if storage.is_local(path := storage.locate(entry.path)):
+            continue
+        try:
+            with remote.reaching(path):
+                size = path.fs.size(path.path)  # unlike `is_file`, it does not hide a refusal
+        except DupelabError:
+            if not entry.redacted:
+                raise
+            size = None
+        if entry.redacted and size != entry.bytes:
+            raise DupelabError(
+                f"{path} cannot be read without its query string or password, which a record never stores. "
+                "Give the whole URL to `dupelab run`, which finds and applies at once, or download the file "
+                "and run on the copy."
+            )
+    return recorded_files(record, references)
+
+
+def added_files(record: Record, files: list[InputFile]) -> tuple[str, ...]:
+    """What the folders and globs that were given to `find` hold now, besides its `files` and references."""
+    known = {identity(file.path) for file in files}
+    with suppress(DupelabError):  # applying needs no reference
+        known |= {identity(file.path) for file in recorded_files(record, references=True)}
+    # The input may have moved, together with the record.
+    moved = str(files[0].path) != record.summary.inputs[0].path
+    added: list[str] = []
+    for place in record.summary.places:
+        if moved and storage.is_local(storage.locate(place)):
+            route = os.path.relpath(place, record.summary.folder)
+            place = os.path.normpath(str(record.folder / route))
+        try:
+            listed = list_files([place], exclude=record.folder)
+        except DupelabError as error:  # a new file may be one that cannot be read
+            added.append(str(error))
+        else:
+            added += [str(file.path) for file in listed if identity(file.path) not in known]
+    return tuple(dict.fromkeys(added))
+
+
+def look_up(record: Record, places: pa.Table, progress: Progress = no_progress) -> pa.Table:
+    """The `id`, `source`, `text` and `digest` of the document at each of the `places`.
+
+    A place is a `file`, a `row` and whether the file is a `reference`. Only the files named are read, and
+    they must be as the run found them.
+    """
+    tables, positions = [], []
+    with (
+        TemporaryDirectory() as folder,
+        open_runner(storage.locate(folder), Resources(), progress) as runner,
+    ):
+        for role, options, entries in (
+            ("inputs", record.config.input, record.summary.inputs),
+            ("references", record.config.reference, record.summary.references),
+        ):
+            own = np.flatnonzero(places["reference"].to_numpy() == (role == "references"))
+            if options is None or not len(own):
+                continue
+            names = places["file"].take(own)
+            wanted = set(names.to_pylist())
+            files = [file for file in reachable_files(record, role == "references") if file.name in wanted]
+            found = [entry.fingerprint for entry in entries if entry.name in wanted]
+            require_unchanged(files, found, fingerprints(runner, files, f"checking-{role}"), "`find` read it")
+            corpus = ingest(runner, files, options, (), f"reading-{role}")
+            index = pc.index_in(names, pa.array([file.name for file in files], names.type)).to_numpy()
+            documents = corpus.file_starts[index] + places["row"].take(own).to_numpy()
+            found_texts = corpus.fetch(runner, f"fetching-{role}", documents, ["id", "source", "text"])
+            tables.append(found_texts.append_column("digest", pa.array(corpus.digests[documents])))
+            positions.append(own)
+    return pa.concat_tables(tables).take(np.argsort(np.concatenate(positions)))

@@ -1,0 +1,123 @@
+"""`find`, `apply` and `run`: the engine's three entrances."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from dedupe_core.config import Config
+from dedupe_core.corpus.checksums import fingerprints, require_unchanged, stamps
+from dedupe_core.errors import DupelabError
+from dedupe_core.execution import ownership, storage
+from dedupe_core.execution.runner import Progress, Resources, no_progress, open_runner
+from dedupe_core.execution.staging import is_half_published, require_apart, staging_output
+from dedupe_core.formats.base import InputFile
+from dedupe_core.formats.listing import Listing, list_input
+from dedupe_core.pipeline.apply import write_kept
+from dedupe_core.pipeline.find import find_removals, stored_tables
+from dedupe_core.pipeline.lookup import added_files, reachable_files
+from dedupe_core.pipeline.record import (
+    CUTS,
+    KEPT,
+    OVERLAPS,
+    REMOVED,
+    SET_ASIDE,
+    SET_ASIDE_ROWS,
+    SUMMARY,
+    Record,
+    versions,
+)
+
+_APPLIED = (SET_ASIDE, KEPT)
+_RESULTS = (REMOVED, CUTS, OVERLAPS, SET_ASIDE_ROWS, *_APPLIED, SUMMARY)
+
+
+def find(
+    inputs: Sequence[str],
+    config: Config,
+    out: str | Path,
+    *,
+    and_apply: bool = False,
+    overwrite: bool = False,
+    resources: Resources | None = None,
+    progress: Progress = no_progress,
+) -> Record:
+    """Write the removal record to `out`, and with `and_apply` the kept documents too."""
+    folder, resources = storage.locate(out), resources or Resources()
+    reference = list_input(config.reference.paths, folder) if config.reference else Listing()
+    listing = list_input(inputs, folder, reference.files)
+    files, every = listing.files, listing.files + reference.files
+    before = stamps(every)
+    earlier = ownership.Replacement(folder, _RESULTS, "run")
+    with (
+        staging_output(
+            folder,
+            work_identity(every, before, resources, stored_tables(config), and_apply),
+            lambda: _require_room(earlier, every, overwrite),
+        ) as draft,
+        open_runner(draft.folder, resources, progress) as runner,
+    ):
+        prints = fingerprints(runner, every)
+        record, outcome = find_removals(runner, listing, reference, prints, config, draft.results, folder)
+        if and_apply:
+            if not record.summary.counts.cut:
+                runner.discard("reading", "*.arrow")  # the kept files take their place on disk
+            write_kept(runner, record, files, draft.results, (outcome.corpus, outcome.left))
+        require_unchanged(every, before, stamps(every), "this run began")
+        storage.write_bytes(draft.results / SUMMARY, record.summary.to_json())
+        draft.publish(runner, earlier)
+    return replace(record, folder=folder)
+
+
+def apply(
+    out: str | Path,
+    *,
+    overwrite: bool = False,
+    resources: Resources | None = None,
+    progress: Progress = no_progress,
+) -> Record:
+    """Write the kept documents of the record in `out`."""
+    record, resources = Record.open(out), resources or Resources()
+    files = reachable_files(record)
+    before = stamps(files)
+    identity = work_identity(files, before, resources, record.summary.model_dump(exclude={"audit"}))
+    expected = [f"{name}/{file.name}" for name in _APPLIED for file in files]
+    earlier = ownership.Replacement(record.folder, _APPLIED, "run", expected)
+    with (
+        staging_output(
+            record.folder, identity, lambda: _require_unapplied(record, earlier, overwrite)
+        ) as draft,
+        open_runner(draft.folder, resources, progress) as runner,
+    ):
+        found = [entry.fingerprint for entry in record.summary.inputs]
+        require_unchanged(files, found, fingerprints(runner, files), "`find` read it")
+        write_kept(runner, record, files, draft.results)
+        require_unchanged(files, before, stamps(files), "`apply` began")
+        draft.publish(runner, earlier)
+    return replace(record, left_out=added_files(record, files))
+
+
+def work_identity(files: list[InputFile], stamped: list[int], resources: Resources, *asked: object) -> str:
+    """All that the pieces of some work depend on. An interrupted run is resumed only if this is the same."""
+    listed = [(file.name, file.role) for file in files]
+    return json.dumps([listed, stamped, resources.memory_limit, versions(), *asked])
+
+
+def _require_room(earlier: ownership.Replacement, files: list[InputFile], overwrite: bool) -> None:
+    folder = earlier.folder
+    taken = [name for name in _RESULTS if (folder / name).exists()]
+    require_apart(folder, taken, [file.path for file in files])
+    if taken and not overwrite and (SUMMARY in taken or not is_half_published(folder)):
+        raise DupelabError(
+            f"{folder} already holds {', '.join(sorted(taken))}. Choose another --out, or pass --overwrite "
+            "if that is an earlier result."
+        )
+    earlier.require_allowed()
+
+
+def _require_unapplied(record: Record, earlier: ownership.Replacement, overwrite: bool) -> None:
+    record.require_current()
+    kept = record.folder / KEPT
+    if kept.exists() and not overwrite and not (kept / ownership.INCOMPLETE).exists():
+        raise DupelabError(f"{kept} exists already. Pass --overwrite to write it again.")
+    earlier.require_allowed()

@@ -1,0 +1,42 @@
+"""Counting documents by their source. Those without one count under the empty name."""
+
+from collections import Counter
+
+import pyarrow as pa
+from upath import UPath
+
+from dedupe_core.corpus.shards import Corpus, Shard
+from dedupe_core.execution.runner import TaskRunner
+from dedupe_core.pipeline.summary import SourceCounts
+
+MAX_SOURCES = 1000
+"""A record or a study lists so many of the largest."""
+
+
+def source_sizes(runner: TaskRunner, corpus: Corpus) -> Counter[str]:
+    jobs = [(piece,) for piece in corpus.pieces if piece.start < corpus.input_size]
+    sizes: Counter[str] = Counter()
+    for table in runner.run("counting-sources", _count_sources, jobs):
+        sizes.update(_tally(table))
+    return sizes
+
+
+def source_losses(runner: TaskRunner, corpus: Corpus, removed_sources: pa.Array) -> list[SourceCounts]:
+    largest = sorted(source_sizes(runner, corpus).items(), key=lambda item: (-item[1], item[0]))
+    losses = _tally(_value_counts(removed_sources))
+    return [
+        SourceCounts(source=source, input=size, removed=losses.get(source, 0))
+        for source, size in largest[:MAX_SOURCES]
+    ]
+
+
+def _count_sources(folder: UPath, piece: Shard) -> pa.Table:
+    return _value_counts(piece.read(["source"])[0])
+
+
+def _value_counts(sources: pa.Array | pa.ChunkedArray) -> pa.Table:
+    return pa.Table.from_struct_array(sources.fill_null("").value_counts())
+
+
+def _tally(counts: pa.Table) -> dict[str, int]:
+    return dict(zip(counts["values"].to_pylist(), counts["counts"].to_pylist(), strict=True))

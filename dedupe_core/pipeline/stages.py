@@ -1,0 +1,206 @@
+"""The stages of a configuration, run in order over a corpus."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from dedupe_core.config import SAFE_MINHASH, Config, Keep
+from dedupe_core.corpus.shards import BLANK, Corpus
+from dedupe_core.corpus.splits import evaluation_first
+from dedupe_core.cutting.tasks import find_cuts
+from dedupe_core.cutting.texts import without
+from dedupe_core.execution.runner import TaskRunner
+from dedupe_core.matching.clusters import NO_REMOVALS, Removals
+from dedupe_core.matching.tasks import match
+from dedupe_core.methods.base import Matcher, Stage
+from dedupe_core.methods.cutter import Cutter
+from dedupe_core.methods.minhash import MinHash
+from dedupe_core.pipeline.keep import chain_ends, exempt, keep_priority, permitted, protected
+from dedupe_core.pipeline.summary import StageSummary
+from dedupe_core.text.cuts import NO_CUTS, Cuts, document_of
+
+
+@dataclass
+class Outcome:
+    corpus: Corpus
+    left: Corpus
+    """The corpus less its cuts."""
+    priority: np.ndarray
+    survivors: np.ndarray
+    """For each document, the one that stands in for it after all stages: itself, if it is kept."""
+    alive: np.ndarray
+    """The documents that are still kept and have a text to compare."""
+    evaluation: np.ndarray
+    """The documents of evaluation splits. They come first in keep order, and never go."""
+    removals: list[Removals] = field(default_factory=list)
+    """Stage by stage, as the following are."""
+    cuts: list[Cuts] = field(default_factory=list)
+    """In characters of the input's texts."""
+    overlaps: list[Removals] = field(default_factory=list)
+    """Every match with a reference item, from the stages that look at nothing else."""
+    counts: list[StageSummary] = field(default_factory=list)
+
+    def permitted(self, found: Removals, keep: Keep) -> Removals:
+        found = found.select(~self.evaluation[found.removed])
+        return found.select(permitted(found, keep, self.corpus.digests, self.survivors))
+
+
+@dataclass(frozen=True)
+class _Findings:
+    """What one stage leaves and takes."""
+
+    left: Corpus
+    removals: Removals = NO_REMOVALS
+    cuts: Cuts = NO_CUTS
+    overlaps: Removals = NO_REMOVALS
+    spared: int = 0
+    capped: int = 0
+    unchecked: int = 0
+    """Reference items too short to have a span."""
+    plain: Removals | None = None
+    """For the default stage, what plain MinHash would have removed in its place."""
+
+
+def run_stages(
+    runner: TaskRunner,
+    corpus: Corpus,
+    config: Config,
+    evaluation: np.ndarray,
+    absent: Collection[str] = (),
+    keep_texts: bool = True,
+) -> Outcome:
+    """A stage that reads one of the `absent` fields is skipped. The last may drop the corpus's texts."""
+    outcome = Outcome(
+        corpus,
+        corpus,
+        _priority(runner, corpus, config.keep, evaluation),
+        np.arange(len(corpus)),
+        (corpus.lengths > BLANK) & ~exempt(config.keep, corpus.digests),
+        evaluation,
+    )
+    for number, stage in enumerate(config.stage, 1):
+        bench = runner.within(f"stage-{number}", f"Stage {number}, {stage.method}")
+        counts: dict[str, Any] = {"stage": number, "method": stage.method, "name": stage.name}
+        if missing := [name for name in stage.fields() if name in absent]:
+            found = _Findings(outcome.left)
+            counts["skipped"] = f"the input has no field `{missing[0]}`"
+        elif isinstance(stage, Cutter):
+            found = _cut(bench, outcome, stage, config.keep)
+        else:
+            ready, outcome.left, learnt = stage.prepared(bench, outcome.left, outcome.alive)
+            last_reader = number == len(config.stage) and not keep_texts
+            found = _match(bench, outcome, ready, config.keep, last_reader)
+            counts |= learnt
+        outcome.counts.append(StageSummary.model_validate(counts | _count(outcome, stage, found)))
+        _take_in(outcome, found)
+        if len(found.cuts.starts) and config.keep.rule == "longest":
+            outcome.priority = _priority(bench, outcome.left, config.keep, evaluation)
+    return outcome
+
+
+def _priority(runner: TaskRunner, corpus: Corpus, keep: Keep, evaluation: np.ndarray) -> np.ndarray:
+    """Reference items always stay, so they need not have the field that ranks documents."""
+    size = corpus.input_size
+    documents = replace(corpus, lengths=corpus.lengths[:size], digests=corpus.digests[:size])
+    priority = np.pad(keep_priority(runner, documents, keep), (0, len(corpus) - size))
+    return evaluation_first(priority, evaluation)
+
+
+def _match(runner: TaskRunner, outcome: Outcome, stage: Matcher, keep: Keep, last_reader: bool) -> _Findings:
+    rival = MinHash() if stage == SAFE_MINHASH else None
+    (found, capped), rival_found = match(
+        runner, outcome.left, outcome.alive, outcome.priority, stage, keep, last_reader, rival
+    )
+    plain = outcome.permitted(rival_found, keep) if rival else None
+    overlaps = NO_REMOVALS
+    if stage.against == "reference":
+        overlaps, found = found, found.best(stage.scores_are_distances).in_clusters_of(stage.min_cluster_size)
+    found = NO_REMOVALS if stage.action == "report" else found
+    removals = outcome.permitted(found, keep)
+    spared = len(found.removed) - len(removals.removed)
+    return _Findings(
+        outcome.left, removals, overlaps=overlaps, spared=spared, capped=len(capped), plain=plain
+    )
+
+
+def _cut(runner: TaskRunner, outcome: Outcome, stage: Cutter, keep: Keep) -> _Findings:
+    alive, lengths = outcome.alive, outcome.left.lengths
+    cuts, overlaps, span_counts = find_cuts(runner, outcome.left, alive, outcome.priority, stage)
+    cuts, shredded = stage.widen(cuts, lengths)
+    spared = np.union1d(
+        protected(keep, outcome.corpus.digests, outcome.survivors), np.flatnonzero(outcome.evaluation)
+    )
+    if len(spared):
+        spared = np.intersect1d(spared, cuts.documents)
+    cuts = _sparing(cuts, spared)
+    left = without(runner, "cutting", outcome.left, cuts)
+
+    gone = alive & (left.lengths == BLANK)
+    gone[np.setdiff1d(shredded, spared)] = True
+    found = overlaps.best(distances=False) if stage.action == "remove" else _replaced(cuts, gone, lengths)
+    removals = outcome.permitted(found, keep)
+    if len(told_apart := np.setdiff1d(found.removed, removals.removed)):
+        cuts = _sparing(cuts, told_apart)
+        left = without(runner, "cutting-again", outcome.left, cuts)
+    unchecked = int((alive & (span_counts == 0))[outcome.corpus.input_size :].sum())
+    cuts = cuts.before(Cuts.join(outcome.cuts))
+    return _Findings(
+        left, removals, cuts, overlaps, spared=len(spared) + len(told_apart), unchecked=unchecked
+    )
+
+
+def _sparing(cuts: Cuts, documents: np.ndarray) -> Cuts:
+    return cuts.select(~np.isin(cuts.documents, documents)) if len(documents) else cuts
+
+
+def _replaced(cuts: Cuts, gone: np.ndarray, lengths: np.ndarray) -> Removals:
+    """Each document that is gone names the other that has its longest cut, and scores the share cut."""
+    own = cuts.select(gone[cuts.documents])
+    shares = np.bincount(own.documents, own.sizes)
+    every = Removals(own.documents, document_of(own.copies), own.sizes)
+    removed, matched, _ = every.select(every.matched != every.removed).best(distances=False)
+    return Removals(removed, matched, shares[removed] / lengths[removed])
+
+
+def _take_in(outcome: Outcome, found: _Findings) -> None:
+    outcome.survivors[found.removals.removed] = found.removals.matched
+    outcome.survivors = chain_ends(outcome.survivors)
+    outcome.alive[found.removals.removed] = False
+    # A text that was cut needs a new vector.
+    outcome.left = replace(found.left, vectors=()) if len(found.cuts.starts) else found.left
+    outcome.removals.append(found.removals)
+    outcome.cuts.append(found.cuts)
+    outcome.overlaps.append(found.overlaps)
+
+
+def _count(outcome: Outcome, stage: Stage, found: _Findings) -> dict[str, Any]:
+    """`outcome` is as the stage found it."""
+    alive, removed, size = outcome.alive, found.removals.removed, outcome.corpus.input_size
+    cluster_sizes = np.unique(found.removals.matched, return_counts=True)[1] + 1
+    counts: dict[str, Any] = {
+        "compared": int(alive[:size].sum()),
+        "removed": len(removed),
+        "removed_characters": int(outcome.left.lengths[removed].sum()),
+        "clusters": len(cluster_sizes),
+        "largest_cluster": int(cluster_sizes.max(initial=0)),
+        "spared": found.spared,
+        "capped": found.capped,
+    }
+    if found.plain:
+        staying = int(np.isin(found.plain.removed, removed, invert=True).sum())
+        counts["plain_minhash"] = {"removed": len(found.plain.removed), "staying_here": staying}
+    if isinstance(stage, Cutter):
+        lost = np.delete(outcome.left.lengths - found.left.lengths, removed)
+        counts |= {"cut": int(np.count_nonzero(lost)), "cut_characters": int(lost.sum())}
+    if stage.against == "reference":
+        items, contaminated = int(alive[size:].sum()), len(np.unique(found.overlaps.matched))
+        counts["overlap"] = {
+            "items": items,
+            "contaminated": contaminated,
+            "share": contaminated / items if items else None,
+            "too_short": found.unchecked,
+            "documents": len(np.unique(found.overlaps.removed)),
+        }
+    return counts

@@ -1,0 +1,182 @@
+"""Documents in memory, with the views of them that methods ask for, each computed once."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dedupe_core.execution.spill import IN_MEMORY, Allocator
+from dedupe_core.execution.threads import in_threads
+from dedupe_core.kernels.bits import mix
+from dedupe_core.kernels.hashing import digest_rows
+from dedupe_core.kernels.ragged import Ragged, batches
+from dedupe_core.text.additions import only_adds
+from dedupe_core.text.normalise import Normalisation
+from dedupe_core.text.shingles import Shingling, as_bags, as_sets, shingle
+from dedupe_core.text.similarity import Sets
+from dedupe_core.text.tokens import count_characters, numbers, tokenise
+
+Value = TypeVar("Value")
+
+# Small enough that a chunk's tokens stay in the processor's cache and their memory is reused.
+CHUNK_BYTES = 1 << 20
+SOURCE = "source"
+DIALOGUE = "dialogue"
+"""The column of a chat's text without its system turns. It is null where that is the whole text."""
+IDENTITY = "identity"
+"""The column of a row's digest where that is not its text's alone, but also its precomputed embedding's."""
+_PRIVATE_LETTER = "\ue000"
+
+
+def field_column(name: str) -> str:
+    """The column that holds an input field. "source" is the corpus's source, whichever field gave it."""
+    return name if name == SOURCE else f"field:{name}"
+
+
+class Documents:
+    """A table with a `text` column, and a `field_column` for each other field that a stage reads."""
+
+    def __init__(self, table: pa.Table, lasting: bool = False, space: Allocator = IN_MEMORY) -> None:
+        """Documents that are `lasting` serve many settings, and spend memory to repeat no work."""
+        self.table = table
+        self._lasting = lasting
+        self._space = space
+        self._views: dict[Hashable, Any] = {}
+        self._tokens: dict[Hashable, Ragged] = {}
+
+    @classmethod
+    def of(cls, texts: list[str]) -> "Documents":
+        return cls(pa.table({"text": pa.array(texts, pa.large_string())}))
+
+    def __len__(self) -> int:
+        return self.table.num_rows
+
+    def field(self, name: str) -> pa.Array:
+        return _whole(self.table[field_column(name)])
+
+    def field_texts(self, name: str) -> pa.LargeStringArray:
+        """A field's values as text, empty where there is none."""
+        return self.field(name).cast("large_string").fill_null("")
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """In characters."""
+        return count_characters(*self.texts)
+
+    @property
+    def dialogues(self) -> "Documents":
+        """The documents as similarity sees them: chats without their system turns, and other texts whole."""
+        if DIALOGUE not in self.table.column_names or self.table[DIALOGUE].null_count == len(self):
+            return self
+
+        return self.view(
+            DIALOGUE, lambda: self.with_texts(pc.coalesce(self.table[DIALOGUE], self.table["text"]))
+        )
+
+    @cached_property
+    def identifiers(self) -> "Documents":
+        """The texts rewritten so that each word is an identifier: numbers go, and underscores are letters."""
+        named = pc.replace_substring_regex(self.table["text"], r"\b[0-9]\w*", " ")
+        return self.with_texts(pc.replace_substring(named, "_", _PRIVATE_LETTER))
+
+    @cached_property
+    def texts(self) -> Ragged:
+        return Ragged.of_texts(_whole(self.table["text"]))
+
+    @cached_property
+    def digests(self) -> np.ndarray:
+        return self.table[IDENTITY].to_numpy() if self.has_identities else digest_rows(*self.texts)
+
+    @property
+    def has_identities(self) -> bool:
+        return IDENTITY in self.table.column_names
+
+    def with_texts(self, texts: pa.Array | pa.ChunkedArray) -> "Documents":
+        """The same documents under other texts, and without their fields."""
+        identities = {IDENTITY: self.table[IDENTITY]} if self.has_identities else {}
+        return Documents(pa.table({"text": texts} | identities), self._lasting, self._space)
+
+    def chunks(self) -> Iterator["Documents"]:
+        """The same documents, a few at a time."""
+        parts = batches(self.texts.sizes, CHUNK_BYTES)
+        if len(parts) <= 1:
+            yield self
+        else:
+            chunks = map(self._part, parts)
+            yield from self.view("chunks", lambda: list(chunks)) if self._lasting else chunks
+
+    def _part(self, rows: slice) -> "Documents":
+        part = Documents(self.table[rows])
+        part._tokens = {kind: tokens.between(rows) for kind, tokens in self._tokens.items()}
+        return part
+
+    def each_chunk(self, function: Callable[["Documents"], Value]) -> Iterator[Value]:
+        return in_threads(function, self.chunks(), self._space.threads)
+
+    def view(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        if key not in self._views:
+            self._views[key] = compute()
+        return self._views[key]
+
+    def tokens(self, shingling: Shingling) -> Ragged:
+        """Each document's tokens in order. Chunks that are taken later share them."""
+        if (kind := (shingling.unit, shingling.normalisation)) not in self._tokens:
+            if len(batches(self.texts.sizes, CHUNK_BYTES)) > 1:
+                self._tokens[kind] = self._joined(lambda chunk: chunk.tokens(shingling))
+            else:
+                self._tokens[kind] = tokenise(self.texts, shingling.normalisation, shingling.unit == "char")
+        return self._tokens[kind]
+
+    def shingles(self, shingling: Shingling) -> Ragged:
+        """Each document's shingles in order, repeats included."""
+        tokens = self.tokens(shingling)
+        shingles = shingle(tokens, self.texts, shingling.size)
+        if self.has_identities:  # images without captions are not alike for that
+            silent = tokens.sizes == 0
+            shingles.values[shingles.offsets[:-1][silent]] = mix(self.digests[silent])
+        return shingles
+
+    def sequences(self, shingling: Shingling) -> Ragged:
+        """Each document's tokens in order. A text without any is one token, which only its copies have."""
+        single = replace(shingling, size=1)
+        return self.view(("sequences", single), lambda: self._joined(lambda chunk: chunk.shingles(single)))
+
+    def token_counts(self, shingling: Shingling) -> np.ndarray:
+        return self.view(
+            ("token counts", shingling),
+            lambda: np.concatenate([*self.each_chunk(lambda chunk: chunk.tokens(shingling).sizes)]),
+        )
+
+    def sets(self, shingling: Shingling) -> Sets:
+        return self._sets(("sets", shingling), lambda chunk: as_sets(chunk.shingles(shingling)))
+
+    def bags(self, shingling: Shingling) -> Sets:
+        return self._sets(("bags", shingling), lambda chunk: as_bags(chunk.shingles(shingling)))
+
+    def numbers_replaced(self, a: np.ndarray, b: np.ndarray, symbols: bool = True) -> np.ndarray:
+        """For pairs of documents, whether each has a number that the other lacks."""
+        bags = self._sets(("numbers", symbols), lambda chunk: as_bags(numbers(chunk.texts, symbols)))
+        return bags.each_has_its_own(a, b)
+
+    def may_only_add(self, a: np.ndarray, b: np.ndarray, normalisation: Normalisation) -> np.ndarray:
+        """The positions of the pairs for which a cheap bound allows that one text only adds to the other."""
+        tokens = self.tokens(Shingling(normalisation=normalisation))
+        return self.view(("token bags", normalisation), lambda: Sets(tokens)).may_nest(a, b)
+
+    def only_adds(self, a: np.ndarray, b: np.ndarray, normalisation: Normalisation) -> np.ndarray:
+        """For pairs of documents, whether one text only adds to the other."""
+        return only_adds(self.tokens(Shingling(normalisation=normalisation)), a, b, normalisation)
+
+    def _sets(self, key: Hashable, members: Callable[["Documents"], Ragged]) -> Sets:
+        return self.view(key, lambda: Sets(self._joined(members), self._lasting))
+
+    def _joined(self, rows: Callable[["Documents"], Ragged]) -> Ragged:
+        return self._space.join(self.each_chunk(rows))
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

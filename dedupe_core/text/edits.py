@@ -1,0 +1,67 @@
+"""Token edit similarity (Lee et al. 2022): 1 − edits / tokens in the longer text."""
+
+from array import array
+
+import numpy as np
+
+from dedupe_core.kernels.ragged import Ragged
+from dedupe_core.text.documents import Documents
+from dedupe_core.text.shingles import shingle
+
+MAX_TOKENS = 1 << 14
+"""Longer texts are compared in parts, since the time grows with the square of the length."""
+_ANCHOR_TOKENS = 8
+_PAIRS_PER_CALL = 4096
+
+
+def edit_similarity(tokens: Ragged, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """For pairs of rows of `Documents.sequences`. Beyond `MAX_TOKENS` it may err low, never high."""
+    sizes = tokens.sizes
+    longer = np.maximum(sizes[a], sizes[b])
+    edits = np.empty(len(a), np.int64)
+    short = np.flatnonzero(longer <= MAX_TOKENS)
+    for start in range(0, len(short), _PAIRS_PER_CALL):
+        pairs = short[start : start + _PAIRS_PER_CALL]
+        edits[pairs] = _distances(tokens, a[pairs], b[pairs])
+    for pair in np.flatnonzero(longer > MAX_TOKENS):
+        edits[pair] = _distance_in_parts(tokens.row(a[pair]), tokens.row(b[pair]))
+    return (longer - edits) / longer
+
+
+def _distances(tokens: Ragged, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    from rapidfuzz import process  # most runs never need it
+    from rapidfuzz.distance import Levenshtein
+
+    rows = {row: array("Q", tokens.row(row).tobytes()) for row in np.union1d(a, b).tolist()}
+    firsts, seconds = ([rows[row] for row in side.tolist()] for side in (a, b))
+    return process.cpdist(firsts, seconds, scorer=Levenshtein.distance, score_hint=32)
+
+
+def _distance_in_parts(first: np.ndarray, second: np.ndarray) -> int:
+    """Split near the middle, at a run of tokens that each text has once, so that the parts stay in step."""
+    longer, shorter = sorted((first, second), key=lambda tokens: (len(tokens), tokens.tobytes()))[::-1]
+    if not len(shorter):
+        return len(longer)
+    both = Ragged.of_sizes(np.concatenate([longer, shorter]), np.array([len(longer), len(shorter)]))
+    if len(longer) <= MAX_TOKENS:
+        return int(_distances(both, np.array([0]), np.array([1]))[0])
+    # The texts' bytes would matter only for a text without tokens.
+    runs = shingle(both, Documents.of(["", ""]).texts, _ANCHOR_TOKENS)
+    (own, own_places), (other, other_places) = _singles(runs.row(0)), _singles(runs.row(1))
+    _, in_own, in_other = np.intersect1d(own, other, assume_unique=True, return_indices=True)
+    here, there = len(longer) // 2, len(shorter) // 2
+    off_centre = np.abs(own_places[in_own] - here)
+    if off_centre.min(initial=here) < here // 2:
+        anchor = off_centre.argmin()
+        here, there = own_places[in_own[anchor]], other_places[in_other[anchor]]
+    before = _distance_in_parts(longer[:here], shorter[:there])
+    return before + _distance_in_parts(longer[here:], shorter[there:])
+
+
+def _singles(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The values that occur once, and where."""
+    order = np.argsort(values)
+    ordered = values[order]
+    differs = np.concatenate([[True], ordered[1:] != ordered[:-1], [True]])
+    single = differs[1:] & differs[:-1]
+    return ordered[single], order[single]

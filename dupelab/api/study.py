@@ -1,0 +1,255 @@
+"""A study for scripts and notebooks: the commands as methods, with DataFrames and Altair charts."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+import pandas as pd
+
+from dedupe_core.config import Config, parse, parse_stage
+from dedupe_core.errors import DupelabError
+from dedupe_core.methods.minhash import DEFAULT_THRESHOLD, MinHash
+from dedupe_core.methods.simhash import SimHash
+from dedupe_core.pipeline.record import Record
+from dupelab.api import runs
+from dupelab.api.presets import load_preset, preset_names
+from dupelab.api.saving import replaces_config
+from labels.decisions.approval import NeedsConfirmation
+from labels.decisions.audit import DEFAULT_SIZE, AuditResult
+from labels.estimates.figures import Comparison
+from labels.estimates.tables import settings_table
+from labels.files import Imported
+from labels.files.exporting import PAIR_COLUMNS
+from labels.pool.settings import Setting
+from labels.review.strategy import Strategy
+from labels.study import DEFAULT_PATH
+from labels.study import Study as CoreStudy
+from labels.verdicts import Policy
+
+if TYPE_CHECKING:
+    import altair as alt
+
+
+class ScanOptions(runs.Reading, runs.Working, total=False):
+    show: Sequence[str]
+    characters: Sequence[int]
+    model: str
+    add: Sequence[runs.Place]
+    anchors: int
+    seed: int
+
+
+def scan(inputs: runs.Places, study: runs.Place = DEFAULT_PATH, **options: Unpack[ScanOptions]) -> "Study":
+    """Search a corpus for pairs that may be duplicates, and store them in a study.
+
+    `inputs` are files, folders, globs or URLs, and `study` is the file to fill. It keeps any labels that it
+    has. `options` are those of `dupelab scan`, such as `text`, `show` and `threads`. Returns the study.
+
+        study = dupelab.scan("corpus.jsonl", "study.duckdb", text="body")
+    """
+    resources, progress = runs.working(options, ScanOptions.__annotations__)
+    keys: dict[str, Any] = {
+        key: value for key, value in options.items() if key not in runs.Working.__annotations__
+    }
+    CoreStudy(os.fspath(study)).scan(runs.make_plan(inputs, **keys), resources, progress)
+    return Study(study)
+
+
+def preset_named(name: str | None) -> Config | None:
+    """Return the preset with this name, or None if there is none."""
+    return load_preset(name) if name and name in preset_names() else None
+
+
+class Study:
+    """The study in the file at `path`, which `dupelab.scan` or the command of that name has filled.
+
+    The app and the commands can work on the same file at the same time.
+
+        study = dupelab.Study("study.duckdb")
+        print(study.compare().advice.summary)
+    """
+
+    def __init__(self, path: runs.Place = DEFAULT_PATH) -> None:
+        self._study = CoreStudy(os.fspath(path))
+
+    def __repr__(self) -> str:
+        return f"Study({str(self._study.path)!r})"
+
+    @property
+    def min_precision(self) -> float:
+        """The study's floor: the share of a setting's removals that must be right, at first 0.95.
+
+        Setting it stores it in the study, so the app, the commands and the report use it too.
+
+            study.min_precision = 0.9
+        """
+        return self._study.floor
+
+    @min_precision.setter
+    def min_precision(self, floor: float) -> None:
+        self._study.floor = floor
+
+    def set_policy(self, **counts: bool) -> None:
+        """Store whether the labels `version`, `excerpt` and `template` count as duplicates.
+
+        `model_labels=False` leaves out the labels that models gave. Keys that are not given stay as they are.
+
+            study.set_policy(template=True)
+        """
+        self._study.policy = parse(Policy, self._study.policy.model_dump() | counts, "policy")
+
+    def pairs(self, count: int = 50, reviewer: str = "", **strategy: Any) -> pd.DataFrame:
+        """Return up to `count` pairs to label, with both ids and texts and an empty `label` column.
+
+        Naming a `reviewer` keeps the pairs from other reviewers for half an hour. The keyword `kind` may be
+        "learn" (the default), "equal" or "outside", or else "bucket" with `bucket=(measure, low, high)`, or
+        "disagree" with `settings=(name, name)`.
+
+            pairs = study.pairs(20, kind="bucket", bucket=("jaccard_w3", 0.7, 0.8))
+        """
+        rows = self._study.files.pair_rows(count, reviewer, Strategy(**strategy))
+        return pd.DataFrame(rows, columns=None if rows else PAIR_COLUMNS)
+
+    def label(self, labels: pd.DataFrame | runs.Place, reviewer: str = "", model: bool = False) -> Imported:
+        """Add the `labels` in a frame or a file: all of them, or none if a row is faulty.
+
+        `reviewer` is the name for rows that give none, and `model` says that a model gave the labels. Returns
+        how many rows were `added`, `known` already or `blank`.
+
+            study.label(study.pairs(1).assign(label="duplicate"), reviewer="me")
+        """
+        source = labels if isinstance(labels, pd.DataFrame) else Path(labels)
+        return self._study.files.import_labels(source, reviewer, model)
+
+    def labels(self) -> pd.DataFrame:
+        """Return each reviewer's latest label for each pair, with the texts.
+
+        For example, `study.labels()["label"].value_counts()` counts the labels of each kind.
+        """
+        return pd.DataFrame(self._study.files.label_rows())
+
+    def add(self, setting: Mapping[str, Any] | runs.Place, extend: bool = False) -> list[str]:
+        """Add a `[[stage]]` table, a configuration file or a preset to the settings that are compared.
+
+        With `extend`, the corpus is scanned again if the pool does not cover it. Returns the settings' names.
+
+            [name] = study.add({"method": "minhash", "shingle_size": 2, "threshold": 0.85})
+        """
+        new = (
+            [Setting.of(parse_stage(setting))] if isinstance(setting, Mapping) else runs.settings_in(setting)
+        )
+        self._study.add_settings(new, extend)
+        return [each.name for each in new]
+
+    def compare(self, min_precision: float | None = None, tool: str | None = None) -> Comparison:
+        """Return every setting's `figures`, the name of the `recommended` one, and the `advice`.
+
+        `min_precision` replaces the study's floor for this call. With a `tool` such as "datatrove", the
+        settings are those that it can run, scored as it would run them.
+
+            comparison = study.compare(min_precision=0.9)
+            print(comparison.recommended, comparison.figures[0].removal_precision)
+        """
+        if tool:
+            from dupelab.exports import compare_for
+
+            return compare_for(self._study, tool, min_precision).comparison
+        return self._study.comparing.compare(min_precision)
+
+    def estimates(self, min_precision: float | None = None, tool: str | None = None) -> pd.DataFrame:
+        """Return the figures of `compare`, for the same arguments, with a row for each setting, best first.
+
+        Each estimate has the ends of its 95% interval beside it, in columns that end in `_low` and `_high`.
+
+            study.estimates()[["name", "removals", "removal_precision", "removal_precision_low"]]
+        """
+        return settings_table(self.compare(min_precision, tool))
+
+    def precision_recall(self) -> "alt.LayerChart":
+        """Return an Altair chart of each setting's pair precision against its recall.
+
+        For example, `study.precision_recall().save("settings.html")` writes it to a file.
+        """
+        from dupelab import charts
+
+        return charts.precision_recall(self.estimates())
+
+    def histogram(self, measure: str = "jaccard_w3") -> "alt.LayerChart":
+        """Return an Altair histogram of the pool's pairs, with the share of duplicates in each bucket.
+
+        `measure` is a name such as "jaccard_w3", "hamming_w5" or "edit".
+
+            study.histogram("hamming_w5")
+        """
+        from dupelab import charts
+
+        found = self._study.comparing.measure(measure)
+        return charts.histogram(self._study.comparing.histogram(found), found)
+
+    def s_curve(self, name: str) -> "alt.LayerChart":
+        """Return an Altair chart of the chance that a pair collides, by its Jaccard similarity.
+
+        `name` is that of a MinHash or SimHash setting.
+
+            study.s_curve("fineweb")
+        """
+        from dupelab import charts
+
+        stage = self._study.pool().setting(name).stage
+        if not isinstance(stage, MinHash | SimHash):
+            raise DupelabError(f"{name} is neither MinHash nor SimHash, so it has no S-curve.")
+        return charts.s_curve(stage, stage.threshold if isinstance(stage, MinHash) else DEFAULT_THRESHOLD)
+
+    def approve(
+        self,
+        name: str | None = None,
+        out: runs.Place | None = None,
+        *,
+        min_precision: float | None = None,
+        reviewer: str | None = None,
+        yes: bool = False,
+    ) -> Config:
+        """Record an approval, and return its configuration, which spares the pairs that reviewers told apart.
+
+        `name` is a setting, a preset or "exact", and by default the recommended setting. The configuration is
+        also saved to `out`, if that is given. `min_precision` replaces the study's floor for this call, and
+        `reviewer` is who approves. `yes` agrees to whatever the command would ask. Without it, such a
+        question raises `DupelabError`.
+
+            config = study.approve(out="dedupe.toml")
+            dupelab.run("corpus.jsonl", config, out="deduplicated")
+        """
+        proposal = self._study.approvals.propose(name, min_precision, reviewer, preset_named(name))
+        if out and replaces_config(Path(out)) and not yes:
+            raise NeedsConfirmation(f"{out} exists already. Choose another name, or pass yes=True.")
+        config = self._study.approvals.approve(proposal, yes)
+        if out:
+            config.save(Path(out))
+        return config
+
+    def audit(self, run: runs.Place, size: int = DEFAULT_SIZE, everything: bool = False) -> AuditResult:
+        """Audit the run in the folder `run`, and return the counts and the `precision` found so far.
+
+        Unless the run has an audit, this queues `size` random removals, or `everything`, and `pairs` then
+        returns those first. Label them and call it again.
+
+            study.audit("deduplicated", size=50)
+        """
+        folder, audits = os.fspath(run), self._study.audits
+        audit = audits.of(Record.open(folder), complete=everything) or audits.start(folder, size, everything)
+        return audits.result(audit)
+
+    def report(
+        self, out: runs.Place, run: runs.Place | None = None, texts: bool = False, overwrite: bool = False
+    ) -> None:
+        """Write the evidence report to an .html file `out`, or a dataset card's section to an .md file.
+
+        It is about the run in the folder `run`; by default, about the last audited run, the last approval or
+        the recommendation. It quotes documents only with `texts`, and replaces a file only with `overwrite`.
+
+            study.report("report.html", run="deduplicated")
+        """
+        from dupelab.report import write_report
+
+        write_report(self._study, Path(out), os.fspath(run) if run else None, texts, overwrite=overwrite)

@@ -1,0 +1,80 @@
+"""The measures of a pair that people see: their names, and their buckets in a histogram."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from dedupe_core.methods.base import Matcher
+from labels.pool.pool import Pool
+
+_STEP = 0.05
+_KINDS = {
+    "jaccard": ("Jaccard", "minhash"),
+    "hamming": ("Hamming distance", "simhash"),
+    "edit": ("Edit similarity", "edit"),
+    "containment": ("Containment", "containment"),
+    "cosine": ("Cosine", "embedding"),
+}
+_COLUMN = re.compile(f"({'|'.join(_KINDS)})(?:_([wc])([0-9]+))?")
+
+
+@dataclass(frozen=True)
+class Measure:
+    column: str
+    """Of `Pool.pairs`."""
+    title: str
+    method: str
+
+    @classmethod
+    def of(cls, column: str) -> "Measure":
+        kind, unit, size = _COLUMN.findall(column)[0]
+        name, method = _KINDS[kind]
+        shingles = f", {size} {'word' if unit == 'w' else 'character'}{'s' * (size != '1')}" if unit else ""
+        return cls(column, name + shingles, method)
+
+    @property
+    def is_distance(self) -> bool:
+        return self.method == "simhash"
+
+    def bucket_of(self, values: np.ndarray) -> np.ndarray:
+        if self.is_distance:
+            return values.astype(np.int64)
+        # The margin keeps 0.7, which floats hold as a shade less, out of the bucket below.
+        return np.clip(values / _STEP + 1e-5, 0, 1 / _STEP - 1).astype(np.int64)
+
+    def edges(self, values: np.ndarray) -> np.ndarray:
+        count = int(values.max(initial=10)) + 1 if self.is_distance else round(1 / _STEP)
+        return (np.arange(count + 1) * (1 if self.is_distance else _STEP)).round(2)
+
+    def bounds(self, low: float) -> tuple[float, float]:
+        """The values in the bucket that starts at `low`: from the first up to the second."""
+        if self.is_distance:
+            return low, low + 1
+        margin = 1e-5 * _STEP
+        return low - margin if low else -1.5, low + _STEP - margin if low + _STEP < 0.99 else 1.5
+
+    def span(self, low: float) -> str:
+        return f"{low:g}" if self.is_distance else f"{low:.2f} to {low + _STEP:.2f}"
+
+
+def measures(pool: Pool) -> dict[str, Measure]:
+    """By column, all that the pool holds."""
+    return {column: Measure.of(column) for column in pool.pairs if _COLUMN.fullmatch(column)}
+
+
+def shinglings(pool: Pool) -> list[str]:
+    """The pool's kinds of shingle, as in its columns' names: `w3` is three words."""
+    return [column.removeprefix("jaccard_") for column in measures(pool) if column.startswith("jaccard_")]
+
+
+def shingling_of(pool: Pool, stage: Matcher) -> str:
+    """The stage's own if the pool has it, and otherwise three words."""
+    own = f"{getattr(stage, 'shingle', 'word')[0]}{getattr(stage, 'shingle_size', 3)}"
+    return own if own in shinglings(pool) else "w3"
+
+
+def main_measures(pool: Pool, shingling: str = "w3") -> list[Measure]:
+    known = measures(pool)
+    columns = (f"jaccard_{shingling}", f"hamming_{shingling}", "edit", "cosine")
+    return [known[column] for column in columns if column in known]

@@ -1,0 +1,131 @@
+"""What a scan is asked to do. A study keeps its plan, so that the scan can be extended."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from dedupe_core.config_model import ConfigModel
+from dedupe_core.corpus.vectors import vector_column
+from dedupe_core.embeddings.encoder import DEFAULT_MODEL
+from dedupe_core.formats.base import Input
+from dedupe_core.methods.base import Matcher
+from dedupe_core.methods.embedding import Embedding
+from dedupe_core.methods.minhash import MinHash
+from dedupe_core.methods.simhash import SimHash, largest_distance
+from dedupe_core.methods.sketches import Sketch
+from dedupe_core.migration import input_from_v1
+from labels.pool.settings import (
+    COSINES,
+    Setting,
+    cosine_grid,
+    default_grid,
+    one_of_each_name,
+    setting_from_v1,
+    shinglings,
+)
+
+# By kind of shingle, the Jaccard similarity down to which a pair is in the core, and in the fringe.
+_CORE_JACCARD = {("word", 1): 0.5, ("word", 2): 0.4, ("word", 3): 0.3, ("word", 5): 0.3}
+_NET_JACCARD = {("word", 1): 0.4, ("word", 2): 0.33, ("word", 3): 0.3, ("word", 5): 0.28}
+_OTHER_JACCARD = 0.5
+_CORE_DISTANCE = 3
+
+
+class Plan(ConfigModel):
+    inputs: tuple[str, ...]
+    input: Input = Field(default_factory=Input)
+    show: tuple[str, ...] = ()
+    """Fields that reviewers see beside each text."""
+    characters: tuple[int, ...] = ()
+    """Sizes of character shingles to cover, besides words."""
+    model: str | None = Field(None, min_length=1)
+    """The embedding model. With it, or with ready vectors in the input, cosine is a third method."""
+    added: tuple[Setting, ...] = ()
+    """Settings that the pool must cover, besides the grid."""
+    offered: tuple[Setting, ...] = ()
+    """Settings to judge if the pool happens to cover them."""
+    anchors: int | None = Field(None, ge=2)
+    """How many documents to find neighbours for; by default, as many as a study has room for."""
+    symbols: bool = True
+    """Whether symbols were tokens in the scan. They were not in a study of format 1."""
+    pairs_per_stratum: int = Field(1000, ge=1)
+    seed: int = Field(1, ge=0, lt=2**32)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgraded(cls, keys: Any) -> Any:
+        """A study of format 1 stored every key of its plan, and `symbols` was not among them."""
+        if isinstance(keys, dict) and keys.keys() == cls.model_fields.keys() - {"symbols"}:
+            settings = {name: list(map(setting_from_v1, keys[name])) for name in ("added", "offered")}
+            return keys | settings | {"symbols": False, "input": input_from_v1(keys["input"])}
+        return keys
+
+    @model_validator(mode="after")
+    def _one_kind_of_vectors(self) -> Self:
+        if self.model and self.input.vectors:
+            raise ValueError("give either a `model` or a field of ready `vectors`, not both")
+        return self
+
+    def vector_columns(self) -> list[str]:
+        """The column of the vectors that the study keeps, if it does."""
+        return [vector_column(self.model)] if self.model or self.input.vectors else []
+
+    def core(self) -> list[Matcher]:
+        """A pair is in the core pool, over which recall is taken, if its score passes one of these."""
+        return self._stages(_CORE_JACCARD, _CORE_DISTANCE)
+
+    def wide_nets(self) -> list[Sketch]:
+        # Most published settings take five words and no symbols.
+        published = [MinHash(threshold=_NET_JACCARD["word", 5], symbols=False)] * self.symbols
+        return [stage.net() for stage in (*self._stages(_NET_JACCARD, largest_distance(64)), *published)]
+
+    def extra_nets(self) -> list[Sketch]:
+        """Nets for the added settings that no other net covers."""
+        wide, extra = self.wide_nets(), list[Sketch]()
+        for net in (setting.matcher.net() for setting in self.added if self.has_vectors_for(setting)):
+            if not any(other.covers(net) for other in wide + extra):
+                extra.append(net)
+        return extra
+
+    def has_vectors_for(self, setting: Setting) -> bool:
+        stage = setting.stage
+        if not isinstance(stage, Embedding):
+            return True
+        return vector_column(stage.model or self.model) in self.vector_columns()
+
+    def covers(self, setting: Setting) -> bool:
+        net = setting.matcher.net()
+        return any(other.covers(net) for other in self.wide_nets() + self.extra_nets())
+
+    def settings(self) -> list[Setting]:
+        cosines = cosine_grid(self.model) if self.vector_columns() else []
+        every = [*default_grid(self.characters), *cosines, *self.offered, *self.added]
+        return [setting.with_model(self.model) for setting in one_of_each_name(*every)]
+
+    def fields(self) -> tuple[str, ...]:
+        stages = [*self.core(), *(setting.stage for setting in self.added)]
+        return tuple(dict.fromkeys([*self.show, *(name for stage in stages for name in stage.fields())]))
+
+    def following(self, earlier: "Plan") -> "Plan":
+        """With the settings of an earlier scan. On another corpus they are only offered."""
+        same_corpus = (self.inputs, self.input) == (earlier.inputs, earlier.input)
+        offered = one_of_each_name(*earlier.offered, *earlier.added, *self.offered)
+        added = one_of_each_name(*(earlier.added if same_corpus else ()), *self.added)
+        return self.model_copy(update={"offered": offered, "added": added, "symbols": True})
+
+    def adding(self, settings: Sequence[Setting]) -> "Plan":
+        wanted = [each.stage.model or DEFAULT_MODEL for each in settings if isinstance(each.stage, Embedding)]
+        model = wanted[0] if wanted and not self.vector_columns() else self.model
+        return self.model_copy(update={"added": one_of_each_name(*self.added, *settings), "model": model})
+
+    def _stages(self, jaccard: dict[tuple[str, int], float], distance: int) -> list[Matcher]:
+        stages: list[Matcher] = []
+        for unit, size in shinglings(self.characters):
+            keys = {"shingle": unit, "shingle_size": size, "symbols": self.symbols}
+            threshold = jaccard.get((unit, size), _OTHER_JACCARD)
+            stages.append(MinHash.model_validate(keys | {"threshold": threshold}))
+            stages.append(SimHash.model_validate(keys | {"distance": distance}))
+        if self.vector_columns():
+            stages.append(Embedding(model=self.model, threshold=min(COSINES)))
+        return stages

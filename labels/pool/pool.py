@@ -1,0 +1,144 @@
+"""What a scan found, without the texts: the numbers that sampling, estimates and charts work from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from dedupe_core.config_model import ConfigModel
+from dedupe_core.errors import DupelabError
+from dedupe_core.kernels.hashing import to_hex
+from dedupe_core.pipeline.summary import IdenticalGroup
+from labels.pool.plan import Plan
+from labels.pool.settings import Setting
+
+
+class CorpusFacts(ConfigModel):
+    """Counts over the whole corpus."""
+
+    documents: int
+    characters: int
+    empty: int
+    set_aside: int
+    identical: int
+    """Documents that exact matching removes."""
+    identical_characters: int
+    distinct: int
+    anchors: int
+    """The distinct documents whose removal the study follows: all of them, unless the corpus is large."""
+    sources: dict[str, int] = Field(default_factory=dict)
+    files: dict[str, str] = Field(default_factory=dict)
+    """The fingerprint of each file, by path."""
+    identical_groups: list[IdenticalGroup] = Field(default_factory=list)
+    """The largest, with the `openings` of their texts by digest."""
+    openings: dict[str, str] = Field(default_factory=dict)
+    notes: list[str] = Field(default_factory=list)
+    """Sentences on how the files were read, such as in which encoding."""
+    scanned: str
+
+    @property
+    def projected(self) -> bool:
+        """Whether removals are projected from a sample of anchors, rather than counted."""
+        return self.anchors < self.distinct
+
+    @property
+    def anchor_weight(self) -> float:
+        return self.distinct / max(self.anchors, 1)
+
+
+@dataclass(frozen=True)
+class Judged:
+    """What a setting does, found by running its own code on the study's documents."""
+
+    setting: Setting
+    collides: np.ndarray
+    """The rows of `Pool.pairs` that are candidates."""
+    flagged: np.ndarray
+    """The rows that match. Each stands for `weight` pairs of the corpus."""
+    removed: np.ndarray
+    """The anchors that go, as rows of `Pool.documents`. Each stands for `anchor_weight` documents."""
+    matched: np.ndarray
+    """The document that each goes for."""
+    sampled: int
+    """The first so many removals are a uniform sample of them, and are among the pool's pairs."""
+    capped: int
+    """Anchors that met the cap on crowded buckets."""
+
+    @property
+    def sample_codes(self) -> np.ndarray:
+        return pair_codes(self.removed[: self.sampled], self.matched[: self.sampled])
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    plan: Plan
+    facts: CorpusFacts
+    documents: pd.DataFrame
+    """Distinct texts, longest first: `digest`, `id`, `source`, `length`, `position` in the corpus, `copies`,
+    whether it is an `anchor` and in an `evaluation` split, its `family` (the first member's row) and the
+    `family_size` in the corpus."""
+    pairs: pd.DataFrame
+    """`a` < `b` (rows of `documents`); the `weight`, or how many pairs of the corpus the row stands for (0 if
+    it is here only as a removal); whether it is in the `core`; a `jaccard_w3`, `hamming_w3` and so on for
+    each net; `containment`, `edit` similarity, `length_ratio`, `numbers_differ` and `same_source`."""
+    judged: dict[str, Judged]
+    unjudged: dict[str, tuple[Setting, str]]
+    """Settings without figures, each with what the scan would need."""
+
+    @cached_property
+    def keys(self) -> pd.Index:
+        """Each pair's key, under which its labels are stored."""
+        digests = self.documents["digest"].to_numpy()
+        return pd.Index(map(pair_key, digests[self.pairs["a"]].tolist(), digests[self.pairs["b"]].tolist()))
+
+    @cached_property
+    def codes(self) -> pd.Index:
+        return pd.Index(pair_codes(self.pairs["a"].to_numpy(), self.pairs["b"].to_numpy()))
+
+    @property
+    def rescan_advice(self) -> str | None:
+        """Why a new scan would improve the study, if it would."""
+        if self.plan.symbols:
+            return None
+        return (
+            "This study was scanned by an earlier dupelab, which ignored symbols such as + and <, compared "
+            "system turns, and took placeholders for texts. Its figures hold for its own settings. Scan the "
+            "corpus again for safer ones; the labels stay."
+        )
+
+    def removal_pairs(self, judged: Judged) -> np.ndarray:
+        """The rows of `pairs` for a setting's uniform sample of removals."""
+        return self.codes.get_indexer(judged.sample_codes)
+
+    @cached_property
+    def settings(self) -> dict[str, Setting]:
+        return {name: self.setting(name) for name in (*self.judged, *self.unjudged)}
+
+    @cached_property
+    def listed(self) -> list[str]:
+        """The names of the settings in an ordinary comparison."""
+        return [name for name, setting in self.settings.items() if setting.listed]
+
+    def setting(self, name: str) -> Setting:
+        if name in self.judged:
+            return self.judged[name].setting
+        if name in self.unjudged:
+            return self.unjudged[name][0]
+        raise DupelabError(f"The study has no setting named {name!r}. `dupelab compare --all` lists them.")
+
+
+def pair_codes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """One number for each pair of rows of `Pool.documents`."""
+    return np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
+
+
+def pair_key(first: int, second: int) -> str:
+    """Names a pair by its texts' digests, so that labels outlive ids, order and rescans."""
+    return f"{to_hex(min(first, second))}-{to_hex(max(first, second))}"
+
+
+def key_digests(key: str) -> tuple[int, int]:
+    first, second = key.split("-")
+    return int(first, 16), int(second, 16)

@@ -1,0 +1,109 @@
+"""Running settings, by the engine's own code, on the documents that a study keeps."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dedupe_core.config import Keep
+from dedupe_core.execution.runner import Progress
+from dedupe_core.kernels.bits import mix
+from dedupe_core.kernels.ragged import Ragged, group, inverse
+from dedupe_core.matching.buckets import buckets_in_memory
+from dedupe_core.matching.clusters import decide
+from dedupe_core.methods.base import Matcher
+from dedupe_core.methods.minhash import MinHash
+from dedupe_core.pipeline.keep import rule_priority
+from dedupe_core.text.documents import Documents
+from dedupe_core.text.similarity import Sets
+from labels.pool.pool import Judged
+from labels.pool.settings import Setting
+
+_FAMILY = Setting.of(
+    MinHash.model_validate({"shingle_size": 3, "threshold": 0.5}), Keep(clusters="connected")
+)
+
+
+@dataclass(frozen=True)
+class Bench:
+    """A study's documents, longest first, and the pairs that its nets caught."""
+
+    table: pa.Table
+    documents: pd.DataFrame
+    a: np.ndarray
+    b: np.ndarray
+    corpus_size: int
+    sample_size: int
+    """How many of a setting's removals are kept as pairs."""
+
+    def judge_all(self, settings: Sequence[Setting], threads: int, progress: Progress) -> dict[str, Judged]:
+        """Settings that read the texts alike share one set of shingles."""
+        teams: dict[object, list[Setting]] = {}
+        for setting in settings:
+            reading = getattr(setting.stage, "shingling", setting.stage.method)
+            teams.setdefault(
+                (reading, setting.keep.rule, setting.keep.seed, setting.keep.evaluation_stays), []
+            ).append(setting)
+        judged: dict[str, Judged] = {}
+
+        def judge_team(team: list[Setting]) -> None:
+            judge = self._judge_in_order(team[0].keep)
+            for setting in team:
+                judged[setting.name] = judge(setting)
+                progress("Trying settings", len(judged), len(settings))
+
+        progress("Trying settings", 0, len(settings))
+        with ThreadPoolExecutor(threads) as executor:
+            # Those with the most bands first, so that no thread is left with one of them at the end.
+            list(executor.map(judge_team, sorted(teams.values(), key=self._bands, reverse=True)))
+        return {setting.name: judged[setting.name] for setting in settings}
+
+    def families(self) -> np.ndarray:
+        """For each document, the first of those that chains of near pairs join it to."""
+        documents = Documents(self.table)
+        buckets = buckets_in_memory(_FAMILY.matcher, documents, self.corpus_size)
+        removals, _ = decide(_FAMILY.matcher, _FAMILY.keep, documents, buckets)
+        family = np.arange(len(documents))
+        family[removals.removed] = removals.matched
+        return family
+
+    def _bands(self, team: list[Setting]) -> int:
+        return sum(setting.matcher.band_count(self.corpus_size) for setting in team)
+
+    def _judge_in_order(self, keep: Keep) -> Callable[[Setting], Judged]:
+        positions, lengths, digests, anchor = (
+            self.documents[name].to_numpy() for name in ("position", "length", "digest", "anchor")
+        )
+        evaluation = self.documents["evaluation"].to_numpy() & keep.evaluation_stays
+        order = np.lexsort((positions, rule_priority(keep, positions, lengths, digests), ~evaluation))
+        rank, in_order = inverse(order), (order[:-1] < order[1:]).all()
+        documents = Documents(self.table if in_order else self.table.take(order), lasting=True)
+        a, b = rank[self.a], rank[self.b]
+
+        def candidates(stage: Matcher) -> tuple[Ragged, np.ndarray]:
+            buckets = buckets_in_memory(stage, documents, self.corpus_size)
+            return buckets, np.flatnonzero(_share_a_bucket(buckets, len(documents), a, b))
+
+        def judge(setting: Setting) -> Judged:
+            stage = setting.matcher.fitted(documents)
+            banding = stage.model_dump_json(exclude={"same_numbers", "nothing_replaced"})
+            buckets, collides = documents.view(banding, lambda: candidates(stage))
+            flagged = collides[stage.verifier(documents).matches(a[collides], b[collides])[0]]
+            removals, capped = decide(stage, setting.keep, documents, buckets)
+            removed, matched = order[removals.removed], order[removals.matched]
+            # One lottery for all settings, so that their samples overlap and a label serves many of them.
+            followed = np.flatnonzero(anchor[removed] & ~evaluation[removed])
+            followed = followed[np.argsort(mix(digests[removed[followed]]), kind="stable")]
+            sampled = min(len(followed), self.sample_size)
+            at_cap = int(anchor[order[capped]].sum())
+            return Judged(setting, collides, flagged, removed[followed], matched[followed], sampled, at_cap)
+
+        return judge
+
+
+def _share_a_bucket(buckets: Ragged, size: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    names = mix(buckets.row_of_value.astype(np.uint64) + np.uint64(1))
+    return Sets(group(names, buckets.values, size)).shared(a, b) > 0

@@ -1,0 +1,157 @@
+"""The scan from end to end: a corpus in, a pool and its texts out."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dedupe_core.config import Config
+from dedupe_core.corpus.checksums import fingerprints
+from dedupe_core.corpus.shards import ingest
+from dedupe_core.corpus.splits import evaluation_rows, split_fields
+from dedupe_core.embeddings.tasks import embed, survey
+from dedupe_core.errors import DupelabError
+from dedupe_core.execution.runner import Progress, TaskRunner
+from dedupe_core.formats import check_input
+from dedupe_core.formats.base import InputFile
+from dedupe_core.methods.embedding import Embedding
+from dedupe_core.methods.exact import Exact
+from dedupe_core.pipeline.identical import largest_groups
+from dedupe_core.pipeline.sources import MAX_SOURCES, source_sizes
+from dedupe_core.pipeline.stages import Outcome, run_stages
+from dedupe_core.text.documents import DIALOGUE, field_column
+from labels.pool.plan import Plan
+from labels.pool.pool import CorpusFacts, Pool
+from labels.pool.settings import Setting
+from labels.scan.judging import Bench
+from labels.scan.measures import measure, sampled_removals
+from labels.scan.neighbours import Sample, cast_nets
+
+_MAX_ALIASES = 200_000
+
+
+def scan_corpus(
+    runner: TaskRunner, files: list[InputFile], plan: Plan, left_out: list[str]
+) -> tuple[Pool, pa.Table, pa.Table]:
+    """The pool; the text and fields of each of its documents; and the ids of their identical copies."""
+    notes = check_input(files, plan.input) + left_out
+    prints = fingerprints(runner, files)
+    splits = split_fields(files, plan.input)
+    corpus = ingest(runner, files, plan.input, tuple(dict.fromkeys(plan.fields() + splits)))
+    evaluation = evaluation_rows(runner, corpus, bool(splits))
+    identical = largest_groups(runner, corpus)
+    exact = run_stages(runner, corpus, Config(stage=(Exact(),)), evaluation)
+    # Copies within evaluation splits all stay, but a study holds each text once.
+    staying = np.flatnonzero(exact.alive & evaluation)
+    exact.alive[np.delete(staying, np.unique(corpus.digests[staying], return_index=True)[1])] = False
+    distinct = np.flatnonzero(exact.alive)
+    if plan.model:
+        corpus = embed(runner, corpus, exact.alive, plan.model)
+    for column in plan.vector_columns():
+        survey(runner, corpus, exact.alive, column)
+    sample = cast_nets(runner, corpus, distinct, plan)
+
+    kept = sample.documents[np.argsort(-corpus.lengths[sample.documents], kind="stable")]
+    columns = ["id", "source", "text", DIALOGUE, *map(field_column, plan.fields()), *plan.vector_columns()]
+    columns += corpus.identity_columns
+    table = corpus.fetch(runner, "keeping-texts", kept, columns).combine_chunks()
+    documents = pd.DataFrame(
+        {
+            "digest": corpus.digests[kept],
+            "id": table["id"].to_pandas(),
+            "source": table["source"].fill_null("").to_pandas(),
+            "length": corpus.lengths[kept],
+            "position": kept,
+            "copies": np.bincount(exact.survivors, minlength=len(corpus))[kept],
+            "anchor": np.isin(kept, sample.anchors),
+            "evaluation": evaluation[kept],
+        }
+    )
+    aliases = _aliases(runner, exact, kept)
+    facts = CorpusFacts(
+        documents=len(corpus),
+        **corpus.input_counts()._asdict(),
+        identical=exact.counts[0].removed,
+        identical_characters=exact.counts[0].removed_characters,
+        distinct=len(distinct),
+        anchors=len(sample.anchors),
+        sources=dict(source_sizes(runner, corpus).most_common(MAX_SOURCES)),
+        files={str(file.path): fingerprint for file, fingerprint in zip(files, prints, strict=True)},
+        identical_groups=identical.groups,
+        openings=identical.openings,
+        notes=notes,
+        scanned=datetime.now(UTC).isoformat(timespec="seconds"),
+    )
+    pool = _with_families(Pool(plan, facts, documents, _caught(sample, kept), {}, {}), table)
+    return judge_settings(pool, table, plan.settings(), runner.threads, runner.progress), table, aliases
+
+
+def judge_settings(
+    pool: Pool, table: pa.Table, settings: list[Setting], threads: int, progress: Progress
+) -> Pool:
+    """The pool with these settings too, and with a measured pair for each removal in their samples."""
+    unjudged = {each.name: (each, need) for each in settings if (need := _need(pool, table, each))}
+    judged = _bench(pool, table).judge_all(
+        [each for each in settings if each.name not in unjudged], threads, progress
+    )
+    progress("Measuring pairs", 0, 1)
+    a, b = sampled_removals(judged.values(), pool.codes)
+    pairs = pd.concat([pool.pairs, pd.DataFrame({"a": a, "b": b, "weight": 0.0})], ignore_index=True)
+    done = len(pool.pairs) if "core" in pool.pairs else 0
+    new = pairs[done:]
+    measured = measure(table, new["a"].to_numpy(), new["b"].to_numpy(), pool.plan, threads)
+    measured.insert(2, "weight", new["weight"].to_numpy())
+    progress("Measuring pairs", 1, 1)
+    pairs = pd.concat([pool.pairs, measured], ignore_index=True) if done else measured
+    return replace(pool, pairs=pairs, judged=pool.judged | judged, unjudged=pool.unjudged | unjudged)
+
+
+def _aliases(runner: TaskRunner, exact: Outcome, kept: np.ndarray) -> pa.Table:
+    copies = exact.removals[0].removed
+    copies = copies[np.isin(exact.survivors[copies], kept)][:_MAX_ALIASES]
+    ids = exact.corpus.fetch(runner, "noting-copies", copies, ["id"])
+    return ids.append_column("digest", pa.array(exact.corpus.digests[copies]))
+
+
+def _caught(sample: Sample, kept: np.ndarray) -> pd.DataFrame:
+    """The sample's pairs as rows of `kept`, the lower first."""
+    row_of = pd.Index(kept).get_indexer
+    a, b = np.sort([row_of(sample.a), row_of(sample.b)], axis=0)
+    return pd.DataFrame({"a": a, "b": b, "weight": sample.weights}).sort_values(["a", "b"], ignore_index=True)
+
+
+def _with_families(pool: Pool, table: pa.Table) -> Pool:
+    family = _bench(pool, table).families()
+    in_study = np.bincount(family, minlength=len(family))
+    in_corpus = np.bincount(family, pool.documents["anchor"] * pool.facts.anchor_weight, len(family))
+    sizes = np.maximum(in_corpus.round(), in_study)
+    return replace(pool, documents=pool.documents.assign(family=family, family_size=sizes[family]))
+
+
+def _bench(pool: Pool, table: pa.Table) -> Bench:
+    caught = pool.pairs[pool.pairs["weight"] > 0]
+    a, b = caught["a"].to_numpy(), caught["b"].to_numpy()
+    return Bench(table, pool.documents, a, b, pool.facts.distinct, pool.plan.pairs_per_stratum)
+
+
+def _need(pool: Pool, table: pa.Table, setting: Setting) -> str | None:
+    """What stands between a setting and its figures, if anything."""
+    plan = pool.plan
+    if not plan.has_vectors_for(setting):
+        if plan.vector_columns():
+            return "it names a model whose vectors the study does not have; scan again with that --model"
+        return "the scan must be extended to embed the documents; or scan with --model or --vectors"
+    if isinstance(setting.stage, Embedding) and setting.stage.probes and pool.facts.projected:
+        return f"its k-means cells need every document; scan with --anchors {pool.facts.distinct}"
+    if setting.keep.field:
+        return f'its keep rule ranks by the field "{setting.keep.field}", which a study cannot follow'
+    if missing := [name for name in setting.stage.fields() if field_column(name) not in table.column_names]:
+        return f'the scan must be extended to read the field "{missing[0]}"'
+    try:
+        if plan.covers(setting):
+            return None
+    except DupelabError as no_net:
+        return str(no_net)
+    return "it flags pairs that the pool does not cover, so the scan must be extended (scan --add)"
