@@ -132,7 +132,7 @@ def test_the_command_prints_or_writes_and_replaces_nothing_unasked(tmp_path):
     script = command("export", "fineweb", "--to", "datatrove").stdout
     assert table_in(script, "OPTIONS")["num_buckets"] == 14
     command("export", "fineweb", "--to", "datatrove", "--out", tmp_path)
-    (written,) = tmp_path.iterdir()
+    (written,) = tmp_path.glob("[!.]*")
     with pytest.raises(DupelabError, match="exists already"):
         command("export", "fineweb", "--to", "text-dedup", "--out", written)
     assert written.read_text() == script

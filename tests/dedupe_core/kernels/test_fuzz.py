@@ -211,7 +211,7 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     # Permissions do not stop root, but a file in a folder's place stops everybody.
     for folder in [tmp_path, *(path.parent for path in tmp_path.rglob("__init__.py"))]:
         (folder / "__pycache__").touch()
-    script = "from dedupe_core.documents import Documents; print(Documents.of(['a']).digests[0])"
+    script = "from dedupe_core.text.documents import Documents; print(Documents.of(['a']).digests[0])"
     nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(tmp_path / "__pycache__"))
     assert in_another_process(script, tmp_path, **nowhere) == str(xxhash.xxh64_intdigest(b"a"))
     assert not list(tmp_path.rglob("*.nbi"))

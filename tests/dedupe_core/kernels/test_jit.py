@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[3]
-HEAD = "from dedupe_core.jit import kernel\n"
+HEAD = "from dedupe_core.kernels.jit import kernel\n"
 
 
 def test_a_cached_kernel_follows_the_kernels_and_constants_that_it_uses(tmp_path):
