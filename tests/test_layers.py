@@ -11,7 +11,7 @@ LAYERS = """
     dedupe_core: errors wording config_model migration kernels execution text formats corpus embeddings
         methods config matching cutting pipeline;
     labels: intervals verdicts texts source_rates pool store scan estimates decisions review files study;
-    dupelab: resources diff charts exports report api demo app cli __main__;
+    dupelab: resources saving diff charts exports report api demo app cli __main__;
     benchmarks;
     tests
 """

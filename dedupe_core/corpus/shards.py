@@ -1,4 +1,4 @@
-"""A corpus as the stages see it: numbered documents, in Arrow pieces in the work folder."""
+"""A corpus as the stages see it: numbered documents, in Arrow shards in the work folder."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -24,13 +24,13 @@ from dedupe_core.text.documents import IDENTITY, Documents, field_column
 from dedupe_core.text.placeholders import are_placeholders
 from dedupe_core.text.tokens import count_characters
 
-PIECE_BYTES = 32 << 20
+SHARD_BYTES = 32 << 20
 BLANK = 0
 """The length of an empty, blank or null text, and of a placeholder such as `nan`."""
 SET_ASIDE = -1
 """The length of a record that could not be read."""
 _RECORDED = ["id", "source", "problem"]
-_SUMMARY = pa.schema({"extent": pa.int32(), "piece": pa.int32(), "length": pa.int32(), "digest": pa.uint64()})
+_SUMMARY = pa.schema({"extent": pa.int32(), "shard": pa.int32(), "length": pa.int32(), "digest": pa.uint64()})
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Shard:
     start: int
     stop: int
     schema: pa.Schema | None = None
-    """The corpus's own, where this piece has no value to tell a field's type by."""
+    """The corpus's own, where this shard has no value to tell a field's type by."""
 
     def read(self, columns: list[str] | None = None) -> pa.Table:
         table = storage.read_table(self.path)
@@ -58,7 +58,7 @@ class Shard:
             storage.write_table(self.path, rest)
 
     def own(self, documents: np.ndarray) -> slice:
-        """Where this piece's documents stand in a sorted array of document numbers."""
+        """Where this shard's documents stand in a sorted array of document numbers."""
         return slice(*np.searchsorted(documents, (self.start, self.stop)).tolist())
 
 
@@ -74,14 +74,14 @@ class Corpus:
 
     files: list[InputFile]
     file_starts: np.ndarray
-    pieces: list[Shard]
+    shards: list[Shard]
     lengths: np.ndarray
     """Characters in each document, `BLANK` or `SET_ASIDE`."""
     digests: np.ndarray
     input_size: int
     """How many documents are not from the reference corpus."""
     vectors: tuple[str, ...] = ()
-    """The columns of vectors that the pieces have."""
+    """The columns of vectors that the shards have."""
     is_cut: bool = False
     """Whether texts have changed since their digests were taken."""
 
@@ -101,12 +101,12 @@ class Corpus:
     def with_reference(self, reference: "Corpus") -> "Corpus":
         shift = len(self)
         moved = [
-            replace(piece, start=piece.start + shift, stop=piece.stop + shift) for piece in reference.pieces
+            replace(shard, start=shard.start + shift, stop=shard.stop + shift) for shard in reference.shards
         ]
         return Corpus(
             self.files + reference.files,
             np.concatenate([self.file_starts[:-1], reference.file_starts + shift]),
-            self.pieces + moved,
+            self.shards + moved,
             np.concatenate([self.lengths, reference.lengths]),
             np.concatenate([self.digests, reference.digests]),
             self.input_size,
@@ -124,7 +124,7 @@ class Corpus:
         if not (documents[:-1] < documents[1:]).all():
             wanted, order = np.unique(documents, return_inverse=True)
             return self.fetch(runner, step, wanted, columns).take(order)
-        jobs = [(piece, documents[piece.own(documents)] - piece.start, columns) for piece in self.pieces]
+        jobs = [(shard, documents[shard.own(documents)] - shard.start, columns) for shard in self.shards]
         parts = runner.run(step, _fetch, [job for job in jobs if len(job[1])])
         if not parts:
             return pa.table({name: pa.array([], pa.large_string()) for name in columns})
@@ -159,8 +159,8 @@ def by_batch(table: pa.Table, rows: np.ndarray) -> Iterator[tuple[pa.RecordBatch
         start += len(batch)
 
 
-def _fetch(folder: UPath, piece: Shard, rows: np.ndarray, columns: list[str]) -> pa.Table:
-    return take_rows(piece.read(columns), rows)
+def _fetch(folder: UPath, shard: Shard, rows: np.ndarray, columns: list[str]) -> pa.Table:
+    return take_rows(shard.read(columns), rows)
 
 
 def text_lengths(texts: pa.Array) -> np.ndarray:
@@ -172,30 +172,30 @@ def text_lengths(texts: pa.Array) -> np.ndarray:
 def ingest(
     runner: TaskRunner, files: list[InputFile], options: Input, fields: tuple[str, ...], step: str = "reading"
 ) -> Corpus:
-    """Read the input once, whatever its formats, into pieces that later steps can map and pick from."""
+    """Read the input once, whatever its formats, into shards that later steps can map and pick from."""
     extents = [
-        extent for file in files for extent in format_of(file, options).split(file, options, PIECE_BYTES)
+        extent for file in files for extent in format_of(file, options).split(file, options, SHARD_BYTES)
     ]
     # Small corpora are cut finer, to occupy every core.
     sizes = np.array([extent.size for extent in extents], np.int64)
-    shares = batches(sizes, int(np.clip(sizes.sum() // 8, 1 << 20, PIECE_BYTES)))
+    shares = batches(sizes, int(np.clip(sizes.sum() // 8, 1 << 20, SHARD_BYTES)))
     results = runner.run(step, _spool, [(extents[share], options, fields) for share in shares])
 
-    pieces = _pieces(runner.outputs(step, len(shares)), results)
-    pieces = _with_one_schema(pieces, results) if fields else pieces
+    shards = _shards(runner.outputs(step, len(shares)), results)
+    shards = _with_one_schema(shards, results) if fields else shards
     file_starts = _file_starts(files, [extents[share] for share in shares], results)
     every = pa.concat_tables([_SUMMARY.empty_table(), *results])
     lengths, vectors = every["length"].to_numpy(), (vector_column(None),) if options.vectors else ()
-    return Corpus(files, file_starts, pieces, lengths, every["digest"].to_numpy(), len(every), vectors)
+    return Corpus(files, file_starts, shards, lengths, every["digest"].to_numpy(), len(every), vectors)
 
 
-def _pieces(folders: list[UPath], results: list[pa.Table]) -> list[Shard]:
-    pieces, start = [], 0
+def _shards(folders: list[UPath], results: list[pa.Table]) -> list[Shard]:
+    shards, start = [], 0
     for folder, result in zip(folders, results, strict=True):
-        for number, rows in enumerate(np.bincount(result["piece"].to_numpy()).tolist()):
-            pieces.append(Shard(folder / f"{number}.arrow", start, start + rows))
+        for number, rows in enumerate(np.bincount(result["shard"].to_numpy()).tolist()):
+            shards.append(Shard(folder / f"{number}.arrow", start, start + rows))
             start += rows
-    return pieces
+    return shards
 
 
 def _file_starts(
@@ -209,21 +209,21 @@ def _file_starts(
     return np.concatenate([[0], np.cumsum(file_rows)])
 
 
-def _with_one_schema(pieces: list[Shard], results: list[pa.Table]) -> list[Shard]:
+def _with_one_schema(shards: list[Shard], results: list[pa.Table]) -> list[Shard]:
     stored = [own for result in results for own in (result.schema.metadata or {}).values()]
     schemas = [pa.ipc.read_schema(pa.py_buffer(own)) for own in stored]
     schema = common_schema(schemas, pa.large_string())
     return [
-        piece if own == schema else replace(piece, schema=schema)
-        for piece, own in zip(pieces, schemas, strict=True)
+        shard if own == schema else replace(shard, schema=schema)
+        for shard, own in zip(shards, schemas, strict=True)
     ]
 
 
 def _spool(folder: UPath, extents: Sequence[InputSplit], options: Input, fields: tuple[str, ...]) -> pa.Table:
-    """Write pieces, a new one whenever the last is full or a field changes its type, and sum up each row."""
+    """Write shards, a new one whenever the last is full or a field changes its type, and sum up each row."""
     summaries = []
 
-    def fill(piece: int, stream: Iterator[tuple[np.ndarray, pa.RecordBatch]]) -> Iterator[pa.RecordBatch]:
+    def fill(shard: int, stream: Iterator[tuple[np.ndarray, pa.RecordBatch]]) -> Iterator[pa.RecordBatch]:
         size = 0
         for extent_of_row, batch in stream:
             lengths = text_lengths(batch["text"])
@@ -234,20 +234,20 @@ def _spool(folder: UPath, extents: Sequence[InputSplit], options: Input, fields:
                 lengths = np.where(batch[IDENTITY].is_valid(), np.maximum(lengths, 1), BLANK).astype(np.int32)
                 names = pc.coalesce(batch[IDENTITY], pa.array(names)).to_numpy()
             lengths[batch["problem"].is_valid().to_numpy(zero_copy_only=False)] = SET_ASIDE
-            columns = [extent_of_row, np.full(len(batch), piece, np.int32), lengths, names]
+            columns = [extent_of_row, np.full(len(batch), shard, np.int32), lengths, names]
             summaries.append(pa.record_batch(columns, schema=_SUMMARY))
             yield batch
             size += batch.nbytes
-            if size >= 2 * PIECE_BYTES:
+            if size >= 2 * SHARD_BYTES:
                 return
 
     numbers, schemas = count(), {}
     with taking_turns(extents, sum(extent.size for extent in extents)) as own:
         for schema, alike in groupby(_read(own, options, fields), lambda item: item[1].schema):
             stream = iter(alike)
-            for first, piece in zip(stream, numbers, strict=False):
-                storage.write_batches(folder / f"{piece}.arrow", schema, fill(piece, chain([first], stream)))
-                schemas[str(piece)] = schema.serialize().to_pybytes()
+            for first, shard in zip(stream, numbers, strict=False):
+                storage.write_batches(folder / f"{shard}.arrow", schema, fill(shard, chain([first], stream)))
+                schemas[str(shard)] = schema.serialize().to_pybytes()
     return pa.Table.from_batches(summaries, _SUMMARY).replace_schema_metadata(schemas)
 
 

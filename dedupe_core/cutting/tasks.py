@@ -1,10 +1,10 @@
 """A cutting stage over a whole corpus, as rounds of tasks joined by files.
 
-hashing    each piece's spans, filed by partition of their keys
+hashing    each shard's spans, filed by partition of their keys
 grouping   each partition's repeats, filed by bundle: a stretch of the keep order
 tallying   against a reference corpus, the spans that each document shares with each item
 settling   the cuts; bundle by bundle in one task where a cut could touch another span's first copy
-locating   each piece's cuts, from bytes to characters
+locating   each shard's cuts, from bytes to characters
 """
 
 from typing import NamedTuple
@@ -50,16 +50,16 @@ def find_cuts(
     partitions = int(lengths.sum()) * 2 // task_characters + 1
 
     jobs = [
-        (piece, own[share] - piece.start, ranks[own[share]], stage, partitions)
-        for piece in corpus.pieces
-        for own in [np.flatnonzero(alive[piece.start : piece.stop]) + piece.start]
+        (shard, own[share] - shard.start, ranks[own[share]], stage, partitions)
+        for shard in corpus.shards
+        for own in [np.flatnonzero(alive[shard.start : shard.stop]) + shard.start]
         for share in batches(lengths[own], task_characters)
     ]
     span_counts, sizes = np.zeros((2, len(corpus)), np.int64)
     if not jobs:
         return Repeats(NO_CUTS, NO_REMOVALS, span_counts)
-    for (piece, rows, *_), counts in zip(jobs, runner.run("hashing", _hash, jobs), strict=True):
-        span_counts[rows + piece.start], sizes[rows + piece.start] = counts["spans"], counts["bytes"]
+    for (shard, rows, *_), counts in zip(jobs, runner.run("hashing", _hash, jobs), strict=True):
+        span_counts[rows + shard.start], sizes[rows + shard.start] = counts["spans"], counts["bytes"]
     files = [folder / _SPANS for folder in runner.outputs("hashing", len(jobs))]
     runner.run("grouping", _group, [(stage, files, n, bundles, references) for n in range(partitions)])
     runner.discard("hashing", _SPANS)
@@ -93,10 +93,10 @@ def _in_input_order(tables: list[pa.Table], order: np.ndarray) -> Cuts:
 
 
 def _hash(
-    folder: UPath, piece: Shard, rows: np.ndarray, ranks: np.ndarray, stage: Cutter, partitions: int
+    folder: UPath, shard: Shard, rows: np.ndarray, ranks: np.ndarray, stage: Cutter, partitions: int
 ) -> pa.Table:
     keys, places, sizes, counts, done = [], [], [], [], 0
-    for batch in alive_batches(piece.read(stage.columns()), rows):
+    for batch in alive_batches(shard.read(stage.columns()), rows):
         for documents in batch.chunks():
             own, ranges = stage.spans(documents)
             if stage.scope:

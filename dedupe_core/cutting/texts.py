@@ -21,10 +21,10 @@ def in_characters(runner: TaskRunner, corpus: Corpus, cuts: Cuts, is_ascii: np.n
     """From cuts that count bytes, whose arrays it takes over."""
     wide = [np.flatnonzero(~is_ascii[document_of(column)]) for column in cuts]
     places = np.concatenate([column[own] for column, own in zip(cuts, wide, strict=True)])
-    piece_of_place = np.searchsorted([piece.stop << 32 for piece in corpus.pieces], places, "right")
-    filed = group(np.arange(len(places)), piece_of_place, len(corpus.pieces))
+    shard_of_place = np.searchsorted([shard.stop << 32 for shard in corpus.shards], places, "right")
+    filed = group(np.arange(len(places)), shard_of_place, len(corpus.shards))
     numbers = np.flatnonzero(filed.sizes).tolist()
-    jobs = [(corpus.pieces[number], places[filed.row(number)]) for number in numbers]
+    jobs = [(corpus.shards[number], places[filed.row(number)]) for number in numbers]
     for number, located in zip(numbers, runner.run("locating", _locate, jobs), strict=True):
         places[filed.row(number)] = located["place"].to_numpy()
     for column, own in zip(cuts, wide, strict=True):
@@ -36,22 +36,22 @@ def without(runner: TaskRunner, step: str, corpus: Corpus, cuts: Cuts) -> Corpus
     """The corpus with the cuts made. Its digests still name the texts as they were, and its vectors go."""
     if not len(cuts.starts):
         return corpus
-    jobs = [(piece, cuts.between(piece.start, piece.stop), corpus.vectors) for piece in corpus.pieces]
+    jobs = [(shard, cuts.between(shard.start, shard.stop), corpus.vectors) for shard in corpus.shards]
     jobs = [job for job in jobs if len(job[1].starts) or corpus.vectors]
     results = runner.run(step, _rewrite, jobs)
     lengths, paths = corpus.lengths.copy(), {}
-    for (piece, *_), folder, result in zip(jobs, runner.outputs(step, len(jobs)), results, strict=True):
-        lengths[piece.start : piece.stop], paths[piece.start] = result["length"].to_numpy(), folder / _LEFT
+    for (shard, *_), folder, result in zip(jobs, runner.outputs(step, len(jobs)), results, strict=True):
+        lengths[shard.start : shard.stop], paths[shard.start] = result["length"].to_numpy(), folder / _LEFT
     lengths = np.where(corpus.lengths <= BLANK, corpus.lengths, lengths)
-    pieces = [replace(piece, path=paths.get(piece.start, piece.path)) for piece in corpus.pieces]
-    return replace(corpus, pieces=pieces, lengths=lengths, vectors=(), is_cut=True)
+    shards = [replace(shard, path=paths.get(shard.start, shard.path)) for shard in corpus.shards]
+    return replace(corpus, shards=shards, lengths=lengths, vectors=(), is_cut=True)
 
 
 class NewTexts(Mapping[int, str]):
     """The texts of some rows of a file, read as they are asked for. Rising order goes fastest."""
 
-    def __init__(self, pieces: list[Shard], file_start: int, rows: np.ndarray) -> None:
-        self._pieces, self._file_start, self._rows = pieces, file_start, rows
+    def __init__(self, shards: list[Shard], file_start: int, rows: np.ndarray) -> None:
+        self._shards, self._file_start, self._rows = shards, file_start, rows
         self._loaded = range(0)
         self._texts: dict[int, pa.Scalar] = {}
 
@@ -67,26 +67,26 @@ class NewTexts(Mapping[int, str]):
         return self._texts[row].as_py()
 
     def _load(self, row: int) -> None:
-        for piece in self._pieces:
-            held = range(piece.start - self._file_start, piece.stop - self._file_start)
+        for shard in self._shards:
+            held = range(shard.start - self._file_start, shard.stop - self._file_start)
             if row in held:
                 rows = self._rows[slice(*np.searchsorted(self._rows, (held.start, held.stop)))].tolist()
-                texts = piece.read()["text"] if rows else []
+                texts = shard.read()["text"] if rows else []
                 self._loaded, self._texts = held, {row: texts[row - held.start] for row in rows}
 
 
-def _batches(piece: Shard) -> Iterator[tuple[int, pa.RecordBatch]]:
+def _batches(shard: Shard) -> Iterator[tuple[int, pa.RecordBatch]]:
     """Each with the number of its first document."""
-    first = piece.start
-    for batch in piece.read().to_batches():
+    first = shard.start
+    for batch in shard.read().to_batches():
         yield first, batch
         first += len(batch)
 
 
-def _locate(folder: UPath, piece: Shard, places: np.ndarray) -> pa.Table:
+def _locate(folder: UPath, shard: Shard, places: np.ndarray) -> pa.Table:
     order = np.argsort(places)
     ordered = places[order]
-    for first, batch in _batches(piece):
+    for first, batch in _batches(shard):
         low, high = np.searchsorted(ordered, (first << 32, first + len(batch) << 32))
         _count_characters(*Ragged.of_texts(batch["text"]), first, ordered[low:high])
     located = np.empty_like(places)
@@ -94,7 +94,7 @@ def _locate(folder: UPath, piece: Shard, places: np.ndarray) -> pa.Table:
     return pa.table({"place": located})
 
 
-def _rewrite(folder: UPath, piece: Shard, cuts: Cuts, stale: tuple[str, ...]) -> pa.Table:
+def _rewrite(folder: UPath, shard: Shard, cuts: Cuts, stale: tuple[str, ...]) -> pa.Table:
     lengths = []
 
     def rewritten(first: int, batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -104,8 +104,8 @@ def _rewrite(folder: UPath, piece: Shard, cuts: Cuts, stale: tuple[str, ...]) ->
         lengths.append(text_lengths(texts))
         return batch.set_column(batch.schema.get_field_index("text"), "text", texts).drop_columns(stale)
 
-    schema = piece.read().drop_columns(stale).schema
-    storage.write_batches(folder / _LEFT, schema, (rewritten(*own) for own in _batches(piece)))
+    schema = shard.read().drop_columns(stale).schema
+    storage.write_batches(folder / _LEFT, schema, (rewritten(*own) for own in _batches(shard)))
     return pa.table({"length": np.concatenate(lengths)})
 
 

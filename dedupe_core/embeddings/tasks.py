@@ -43,20 +43,20 @@ def embed(runner: TaskRunner, corpus: Corpus, wanted: np.ndarray, model: str) ->
     costs = np.where(wanted, corpus.lengths.astype(np.int64) + 200, 0)
     target = int(np.clip(costs.sum() // 256, _MIN_TASK, _MAX_TASK))
     parts = [
-        (piece, rows) for piece in corpus.pieces for rows in batches(costs[piece.start : piece.stop], target)
+        (shard, rows) for shard in corpus.shards for rows in batches(costs[shard.start : shard.stop], target)
     ]
-    jobs = [(piece, rows, wanted[piece.start : piece.stop][rows], model) for piece, rows in parts]
+    jobs = [(shard, rows, wanted[shard.start : shard.stop][rows], model) for shard, rows in parts]
     runner.run("embedding", _embed, jobs)
-    pieces = [
-        Shard(folder / _EMBEDDED, piece.start + rows.start, piece.start + rows.stop)
-        for (piece, rows), folder in zip(parts, runner.outputs("embedding", len(jobs)), strict=True)
+    shards = [
+        Shard(folder / _EMBEDDED, shard.start + rows.start, shard.start + rows.stop)
+        for (shard, rows), folder in zip(parts, runner.outputs("embedding", len(jobs)), strict=True)
     ]
-    return replace(corpus, pieces=pieces, vectors=(*corpus.vectors, column))
+    return replace(corpus, shards=shards, vectors=(*corpus.vectors, column))
 
 
 def survey(runner: TaskRunner, corpus: Corpus, wanted: np.ndarray, column: str) -> Survey:
     """Refuses vectors that differ in length, or that are too many."""
-    tables = runner.run("checking-vectors", _survey, [(piece, column) for piece in corpus.pieces])
+    tables = runner.run("checking-vectors", _survey, [(shard, column) for shard in corpus.shards])
     sizes, digests = (
         np.concatenate([np.empty(0, kind), *(table[name].to_numpy() for table in tables)])
         for name, kind in (("size", np.int64), ("digest", np.uint64))
@@ -90,9 +90,9 @@ def _require_room(runner: TaskRunner, count: int, dimensions: int) -> None:
         )
 
 
-def _embed(folder: UPath, piece: Shard, rows: slice, wanted: np.ndarray, model: str) -> pa.Table:
+def _embed(folder: UPath, shard: Shard, rows: slice, wanted: np.ndarray, model: str) -> pa.Table:
     encoder, column = load_encoder(model), vector_column(model)
-    table = piece.read()[rows].combine_chunks()
+    table = shard.read()[rows].combine_chunks()
     texts = zip(Documents(table).dialogues.table["text"].to_pylist(), wanted, strict=True)
     vectors = pa.array([encoder.embed(text) if own else None for text, own in texts], VECTOR)
     # Vectors from before a cut may still be there.
@@ -101,6 +101,6 @@ def _embed(folder: UPath, piece: Shard, rows: slice, wanted: np.ndarray, model: 
     return pa.table({})
 
 
-def _survey(folder: UPath, piece: Shard, column: str) -> pa.Table:
-    rows = as_rows(piece.read()[column])
+def _survey(folder: UPath, shard: Shard, column: str) -> pa.Table:
+    rows = as_rows(shard.read()[column])
     return pa.table({"size": rows.sizes, "digest": vector_digests(rows)})

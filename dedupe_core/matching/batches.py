@@ -99,12 +99,12 @@ def _gather_all(
     columns: list[str],
     last_reader: bool,
 ) -> tuple[np.ndarray, dict[int, list[tuple[UPath, int]]]]:
-    """Sort each piece's candidates by bundle. That beats letting each bundle pick from every piece."""
+    """Sort each shard's candidates by bundle. That beats letting each bundle pick from every shard."""
     jobs, present = [], []
-    for piece in corpus.pieces:
-        if len(rows := candidates[own := piece.own(candidates)] - piece.start):
+    for shard in corpus.shards:
+        if len(rows := candidates[own := shard.own(candidates)] - shard.start):
             bundles, place = numbered(bundle_of[own].max() + 1, bundle_of[own])
-            jobs.append((piece, group(rows, place[bundle_of[own]], len(bundles)), columns))
+            jobs.append((shard, group(rows, place[bundle_of[own]], len(bundles)), columns))
             present.append(bundles.tolist())
     gathered = runner.run("gathering", _gather, jobs, tidy=_drop_texts if last_reader else None)
     sizes = [table["size"].to_numpy() for table in gathered]
@@ -116,9 +116,9 @@ def _gather_all(
     return np.concatenate([np.empty(0, np.int64), *sizes]), sources
 
 
-def _gather(folder: UPath, piece: Shard, filed: Ragged, columns: list[str]) -> pa.Table:
+def _gather(folder: UPath, shard: Shard, filed: Ragged, columns: list[str]) -> pa.Table:
     """Returns the bytes in each candidate's text, in rising order of rows."""
-    table, rising = piece.read(columns), np.argsort(filed.values, kind="stable")
+    table, rising = shard.read(columns), np.argsort(filed.values, kind="stable")
     rows = filed.values[rising]
     sizes = pc.binary_length(table["text"]).take(rows).to_numpy()
     candidates = _arranged(by_batch(table, rows), sizes, inverse(rising), IN_MEMORY)
@@ -126,8 +126,8 @@ def _gather(folder: UPath, piece: Shard, filed: Ragged, columns: list[str]) -> p
     return pa.table({"size": sizes})
 
 
-def _drop_texts(piece: Shard, *_: object) -> None:
-    piece.drop_texts()
+def _drop_texts(shard: Shard, *_: object) -> None:
+    shard.drop_texts()
 
 
 def _arranged(

@@ -1,8 +1,8 @@
 """A matching stage over a whole corpus, as four rounds of tasks joined by files.
 
-hashing    each piece's band keys, filed by partition
+hashing    each shard's band keys, filed by partition
 grouping   each partition's buckets
-gathering  each piece's candidates, filed by bundle of components
+gathering  each shard's candidates, filed by bundle of components
 comparing  each bundle's decision
 """
 
@@ -84,12 +84,12 @@ def _hash_and_group(runner: TaskRunner, corpus: Corpus, alive: np.ndarray, stage
     size = int(alive.sum())
     key_bytes = _BYTES_PER_KEY + stage.extra_bytes
     partitions = stage.key_count(corpus.lengths[alive]) * key_bytes // runner.task_bytes + 1
-    # With many bands, a piece's keys are far larger than its text: such a piece is hashed in parts.
+    # With many bands, a shard's keys are far larger than its text: such a shard is hashed in parts.
     most_rows = max(2 * runner.task_bytes // key_bytes // stage.band_count(size), 1)
     jobs = [
-        (piece, rows[start : start + most_rows], stage, size, partitions)
-        for piece in corpus.pieces
-        for rows in [np.flatnonzero(alive[piece.start : piece.stop]).astype(np.int32)]
+        (shard, rows[start : start + most_rows], stage, size, partitions)
+        for shard in corpus.shards
+        for rows in [np.flatnonzero(alive[shard.start : shard.stop]).astype(np.int32)]
         for start in range(0, len(rows), most_rows)
     ]
     runner.run("hashing", _hash, jobs)
@@ -104,11 +104,11 @@ def _hash_and_group(runner: TaskRunner, corpus: Corpus, alive: np.ndarray, stage
 
 
 def _hash(
-    folder: UPath, piece: Shard, rows: np.ndarray, stage: Matcher, size: int, partitions: int
+    folder: UPath, shard: Shard, rows: np.ndarray, stage: Matcher, size: int, partitions: int
 ) -> pa.Table:
     keys, hints, owners = join_bands(
         (scoped_keys(stage, documents, size), len(documents))
-        for documents in alive_batches(piece.read(), rows)
+        for documents in alive_batches(shard.read(), rows)
     )
     filed, key_rows = by_partition(keys, partitions)
     columns = {"key": filed.values, "row": (rows if owners is None else rows[owners]).take(key_rows)}

@@ -119,12 +119,12 @@ def _new_texts(corpus: Corpus, left: Corpus, removed: Ragged) -> dict[int, NewTe
     """For each file with cuts, what is left of its kept documents that have any."""
     is_new = left.lengths != corpus.lengths
     is_new[corpus.file_starts[removed.row_of_value] + removed.values] = False
-    piece_starts = np.array([piece.start for piece in left.pieces])
+    shard_starts = np.array([shard.start for shard in left.shards])
     new_texts = {}
     for index, (first, stop) in enumerate(pairwise(corpus.file_starts.tolist())):
         if len(rows := np.flatnonzero(is_new[first:stop])):
-            low, high = np.searchsorted(piece_starts, (first + 1, stop))
-            new_texts[index] = NewTexts(left.pieces[low - 1 : high], first, rows)
+            low, high = np.searchsorted(shard_starts, (first + 1, stop))
+            new_texts[index] = NewTexts(left.shards[low - 1 : high], first, rows)
     return new_texts
 
 

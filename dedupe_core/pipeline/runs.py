@@ -98,7 +98,7 @@ def apply(
 
 
 def work_identity(files: list[InputFile], stamped: list[int], resources: Resources, *asked: object) -> str:
-    """All that the pieces of some work depend on. An interrupted run is resumed only if this is the same."""
+    """All that the shards of some work depend on. An interrupted run is resumed only if this is the same."""
     listed = [(file.name, file.role) for file in files]
     return json.dumps([listed, stamped, resources.memory_limit, versions(), *asked])
 

@@ -14,7 +14,7 @@ MAX_SOURCES = 1000
 
 
 def source_sizes(runner: TaskRunner, corpus: Corpus) -> Counter[str]:
-    jobs = [(piece,) for piece in corpus.pieces if piece.start < corpus.input_size]
+    jobs = [(shard,) for shard in corpus.shards if shard.start < corpus.input_size]
     sizes: Counter[str] = Counter()
     for table in runner.run("counting-sources", _count_sources, jobs):
         sizes.update(_tally(table))
@@ -30,8 +30,8 @@ def source_losses(runner: TaskRunner, corpus: Corpus, removed_sources: pa.Array)
     ]
 
 
-def _count_sources(folder: UPath, piece: Shard) -> pa.Table:
-    return _value_counts(piece.read(["source"])[0])
+def _count_sources(folder: UPath, shard: Shard) -> pa.Table:
+    return _value_counts(shard.read(["source"])[0])
 
 
 def _value_counts(sources: pa.Array | pa.ChunkedArray) -> pa.Table:

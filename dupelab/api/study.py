@@ -14,7 +14,7 @@ from dedupe_core.methods.simhash import SimHash
 from dedupe_core.pipeline.record import Record
 from dupelab.api import runs
 from dupelab.api.presets import load_preset, preset_names
-from dupelab.api.saving import replaces_config
+from dupelab.saving import replaces_config
 from labels.decisions.approval import NeedsConfirmation
 from labels.decisions.audit import DEFAULT_SIZE, AuditResult
 from labels.estimates.figures import Comparison

@@ -32,8 +32,8 @@ def approve(
     yes: Annotated[bool, Option("--yes", help="Answer yes to every question.")] = False,
 ) -> None:
     """Record an approval, and write its configuration."""
-    from dupelab.api.saving import replaces_config
     from dupelab.api.study import preset_named
+    from dupelab.saving import replaces_config
     from labels.decisions.approval import run_command
     from labels.study import Study
 

@@ -22,7 +22,7 @@ def export(
     """Write a script that runs a setting with another tool."""
     from dupelab import exports
     from dupelab.api.presets import preset_or_file
-    from dupelab.api.saving import save_text
+    from dupelab.saving import save_text
 
     exported = exports.export(preset_or_file(file), to)
     if not out:

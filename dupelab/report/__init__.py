@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from dedupe_core.errors import DupelabError
-from dupelab.api.saving import require_free, save_text
 from dupelab.report.markdown import render_markdown
 from dupelab.report.page import render_page
 from dupelab.report.subject import gather
+from dupelab.saving import require_free, save_text
 from labels.study import Study
 
 __all__ = ["dataset_card", "report_html", "write_report"]

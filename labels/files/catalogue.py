@@ -51,11 +51,11 @@ class Catalogue:
             before = [scanned[str(file.path)] for file in files]
             require_unchanged(files, before, fingerprints(runner, files), "the scan")
             corpus = ingest(runner, files, plan.input, ())
-            for piece in corpus.pieces:
-                numbers = np.arange(piece.start, piece.stop)
-                ids = corpus.fetch(runner.within(str(piece.start), "Ids"), "reading", numbers, ["id"])["id"]
+            for shard in corpus.shards:
+                numbers = np.arange(shard.start, shard.stop)
+                ids = corpus.fetch(runner.within(str(shard.start), "Ids"), "reading", numbers, ["id"])["id"]
                 rows = self._note(ids, pa.array(corpus.digests[numbers]))
-                found = piece.read(["text", "source"]).take(rows).to_pylist()
+                found = shard.read(["text", "source"]).take(rows).to_pylist()
                 for row, document in zip(rows.tolist(), found, strict=True):
                     digest = int(corpus.digests[numbers[row]])
                     if corpus.lengths[numbers[row]] > BLANK:

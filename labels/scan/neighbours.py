@@ -38,14 +38,14 @@ class Sample:
 
 
 class _Part(NamedTuple):
-    """A piece's distinct documents, and the file of their sketches."""
+    """A shard's distinct documents, and the file of their sketches."""
 
-    piece: Shard
+    shard: Shard
     documents: np.ndarray
     file: UPath
 
     def sketches_of(self, wanted: np.ndarray) -> np.ndarray:
-        return _read_sketches(self.file)[np.searchsorted(self.documents, wanted[self.piece.own(wanted)])]
+        return _read_sketches(self.file)[np.searchsorted(self.documents, wanted[self.shard.own(wanted)])]
 
 
 def cast_nets(runner: TaskRunner, corpus: Corpus, distinct: np.ndarray, plan: Plan) -> Sample:
@@ -87,8 +87,8 @@ def _sketch_corpus(
 ) -> tuple[Layout, list[_Part]]:
     wide = plan.wide_nets()
     nets = wide + plan.extra_nets()
-    shares = [(piece, own) for piece in corpus.pieces if len(own := distinct[piece.own(distinct)])]
-    shapes = runner.run("sketching", _sketch, [(piece, own - piece.start, nets) for piece, own in shares])[0]
+    shares = [(shard, own) for shard in corpus.shards if len(own := distinct[shard.own(distinct)])]
+    shapes = runner.run("sketching", _sketch, [(shard, own - shard.start, nets) for shard, own in shares])[0]
     layout = Layout(np.column_stack([column.to_numpy() for column in shapes.columns]), len(wide))
     folders = runner.outputs("sketching", len(shares))
     return layout, [_Part(*share, folder / _SKETCHES) for share, folder in zip(shares, folders, strict=True)]
@@ -104,7 +104,7 @@ def _sweep_corpus(
     with_context: bool,
 ) -> PairSample:
     most, count = plan.pairs_per_stratum, len(anchors.documents)
-    # Sweeping costs by the document, not by the byte, so small pieces of short texts are shared out further.
+    # Sweeping costs by the document, not by the byte, so small shards of short texts are shared out further.
     rows = max(_COMPARISONS // 8 // count, 1)
     jobs = [
         (file, share, layout, anchors, own[share], ranks[own[share]], most, with_context, plan.seed)
@@ -131,11 +131,11 @@ def _sample(catch: PairSample, documents: np.ndarray, anchors: np.ndarray, seen:
     return Sample(documents, anchors, a, b, catch.counts[strata] / np.bincount(strata)[strata] / seen)
 
 
-def _sketch(folder: UPath, piece: Shard, rows: np.ndarray, nets: list[Sketch]) -> pa.Table:
+def _sketch(folder: UPath, shard: Shard, rows: np.ndarray, nets: list[Sketch]) -> pa.Table:
     def sketch(documents: Documents) -> list[np.ndarray]:
         return [net.sketch(documents) for net in nets]
 
-    parts = [sketch(chunk) for batch in alive_batches(piece.read(), rows) for chunk in batch.chunks()]
+    parts = [sketch(chunk) for batch in alive_batches(shard.read(), rows) for chunk in batch.chunks()]
     words = np.concatenate([np.hstack([own.reshape(len(own), -1) for own in part]) for part in parts])
     column = pa.FixedSizeListArray.from_arrays(words.ravel(), words.shape[1])
     storage.write_table(folder / _SKETCHES, pa.table({"sketch": column}))

@@ -12,7 +12,7 @@ from dedupe_core.execution import ownership, storage
 from dedupe_core.pipeline.record import Record
 from dedupe_core.pipeline.runs import apply, find
 from dedupe_core.pipeline.summary import AuditSummary
-from dupelab.api.saving import replaces_config, save_text
+from dupelab.saving import replaces_config, save_text
 from tests.support.corpora import configure, families, write_jsonl
 from tests.support.formats import put
 
