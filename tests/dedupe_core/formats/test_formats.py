@@ -141,7 +141,7 @@ def test_extra_fields(tmp_path, suffix):
 
 def ingested(tmp_path, fields):
     with open_runner(locate(tempfile.mkdtemp(prefix=".", dir=tmp_path)), Resources(), no_progress) as runner:
-        return [piece.read() for piece in ingest(runner, list_files([str(tmp_path)]), Input(), fields).pieces]
+        return [shard.read() for shard in ingest(runner, list_files([str(tmp_path)]), Input(), fields).shards]
 
 
 @pytest.mark.parametrize("length", [10, 1 << 20])
