@@ -14,6 +14,7 @@ from dedupe_core.config import Config
 from dedupe_core.errors import DupelabError
 from dedupe_core.formats.base import Input
 from dedupe_core.methods.exact import Exact
+from dedupe_core.kernels.hashing import to_hex
 from labels.decisions.families import with_protection
 from labels.estimates.comparing import Comparing
 from labels.estimates.figures import setting_json
@@ -137,10 +138,11 @@ class Approvals:
     def adapt(self, config: Config) -> Config:
         """Return the configuration as it should run on the study's corpus.
 
-        It reads the corpus as the scan did, and spares the pairs told apart and the protected families.
+        It reads the corpus as the scan did, and spares the pairs told apart and the protected texts.
         """
         now = self._study.snapshot()
         keep = with_verdicts(config.keep, now.labels, now.state.protected)
+        keep = keep.model_copy(update={"exempt": tuple(sorted({*keep.exempt, *now.state.exempt}))})
         return config.model_copy(update={"input": now.pool.plan.input, "keep": keep})
 
     def concerns(self, name: str, now: Snapshot) -> list[str]:
@@ -172,6 +174,14 @@ class Approvals:
         with self._study.store.writing() as connection:
             protected = with_protection(read_state(connection).protected, now.pool, family, on)
             update_state(connection, protected=protected)
+
+    def exempt(self, digest: str | int, on: bool = True) -> None:
+        """Make later approvals keep every copy of the text with this digest, or with `on=False` no longer."""
+        name = digest.strip().lower() if isinstance(digest, str) else to_hex(int(digest))
+        self._study.store.create()
+        with self._study.store.writing() as connection:
+            others = set(read_state(connection).exempt) - {name}
+            update_state(connection, exempt=sorted(others | {name} if on else others))
 
 
 def run_command(approved: Config, file: str | Path) -> str:

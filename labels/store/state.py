@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from dedupe_core.config import parse
+from dedupe_core.config import Digest, parse
 from labels.intervals import DEFAULT_FLOOR
 from labels.store.database import Connection, put
 from labels.verdicts import Policy
@@ -28,6 +28,8 @@ class State(BaseModel, frozen=True):
     guide: str = ""
     protected: dict[str, list[str]] = Field(default_factory=dict)
     """The digests of each protected family's members, under the digest of its first member."""
+    exempt: list[Digest] = Field(default_factory=list)
+    """The digests of the protected groups of identical texts, of which every copy stays."""
     runs: list[str] = Field(default_factory=list)
     """The folders of the runs that were started or opened from the study, the newest first."""
     overlap_samples: dict[str, list[tuple[int, int]]] = Field(default_factory=dict)
