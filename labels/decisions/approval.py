@@ -13,8 +13,8 @@ import xxhash
 from dedupe_core.config import Config
 from dedupe_core.errors import DupelabError
 from dedupe_core.formats.base import Input
-from dedupe_core.methods.exact import Exact
 from dedupe_core.kernels.hashing import to_hex
+from dedupe_core.methods.exact import Exact
 from labels.decisions.families import with_protection
 from labels.estimates.comparing import Comparing
 from labels.estimates.figures import setting_json
