@@ -13,6 +13,7 @@ import streamlit as st
 
 from dedupe_core.errors import DupelabError
 from dedupe_core.wording import counted as counted
+from dupelab.app.pages.messages import for_app
 from dupelab.charts.style import PICK
 from labels.intervals import Interval, format_range, format_share
 
@@ -36,13 +37,13 @@ def section(title: str, purpose: str = "") -> None:
 
 
 def aside(text: str) -> None:
-    st.html(f'<p class="aside">{escape(text)}</p>')
+    st.html(f'<p class="aside">{escape(for_app(text))}</p>')
 
 
 def note(text: str, kind: Literal["info", "good", "warning", "error"] = "info", title: str = "") -> None:
     role = "alert" if kind == "error" else "note"
     lead = f"<strong>{escape(title)}</strong>" if title else ""
-    st.html(f'<div class="notice {kind}" role="{role}">{lead}<p>{escape(text)}</p></div>')
+    st.html(f'<div class="notice {kind}" role="{role}">{lead}<p>{escape(for_app(text))}</p></div>')
 
 
 def tiles(*each: Tile) -> None:
