@@ -15,9 +15,9 @@ import numpy as np
 import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 
+from benchmarks.app_views import VIEWS
 from labels.study import Study
 from labels.verdicts import standing
-from tests.support.app_driver import VIEWS
 
 REVIEWERS = 8
 COMPARE_VIEWS = (*VIEWS["Compare"][1:], VIEWS["Compare"][0])  # the first is open already, so it comes last

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 from statistics import fmean
 
+from benchmarks.inputs import families, write_jsonl
 from benchmarks.speed.tools import OFFLINE, PEER_PYTHON, environment
 from dedupe_core.config import Config, Keep
 from dedupe_core.methods.exact import Exact
@@ -19,7 +20,6 @@ from dupelab.exports.fit import minhash_of, nearest, obstacles
 from dupelab.exports.scoring import SEEDS
 from dupelab.exports.script.files import read_records
 from dupelab.exports.tools import Tool
-from tests.support.corpora import families, write_jsonl
 
 RUNNABLE = [name for name in TOOLS if name != "nemo-curator"]  # which needs a GPU
 TOLERANCE = 0.05

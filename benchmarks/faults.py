@@ -22,14 +22,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from benchmarks.inputs import families, put, save
 from dedupe_core.config import Config, parse
 from dedupe_core.execution.ownership import MANIFEST
 from dedupe_core.pipeline.record import Record
 from dupelab.cli import app
 from labels.files.exporting import file_content
 from labels.study import Study
-from tests.support.corpora import families
-from tests.support.formats import put, save
 
 COMMANDS = ("scan", "label", "find", "run", "apply")
 FAULTS = ("kill", "interrupt", "full")

@@ -5,10 +5,11 @@ import re
 
 import pytest
 
+from benchmarks.app_views import VIEWS
 from labels.decisions.families import largest_families
 from labels.study import Study
 from tests.dedupe_core.pipeline.test_cases import DEGENERATE, on_a_template, prose
-from tests.support.app_driver import VIEWS, go, scan, serve, view, visit
+from tests.support.app_driver import go, scan, serve, view, visit
 from tests.support.corpora import write_jsonl
 
 

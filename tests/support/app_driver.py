@@ -11,22 +11,6 @@ from labels.verdicts import Label
 from tests.support.browser import ROOT, free_port, shown_pair
 
 SAMPLE = ROOT / "data" / "sample.jsonl"
-VIEWS = {
-    "Corpus": ["Overview", "Families", "Scan again"],
-    "Label": [],
-    "Review": ["History", "Conflicts", "Agreement", "Guide", "Files"],
-    "Compare": [
-        "Advice",
-        "Precision and recall",
-        "All settings",
-        "S-curves",
-        "Histograms",
-        "Head to head",
-        "Who pays",
-    ],
-    "Approve": [],
-    "Run": [],
-}
 
 
 def write_corpus(path, rows):

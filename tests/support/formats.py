@@ -1,7 +1,6 @@
 """Writers and readers of each format that owe nothing to ours, and short ways to call ours."""
 
 import csv
-import gzip
 import io
 import json
 
@@ -11,8 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from upath import UPath
 
+from benchmarks.inputs import put, save
 from dedupe_core.formats import format_of, list_files
 from dedupe_core.formats.base import Input
+
+__all__ = ["SUFFIXES", "load", "put", "read", "save", "unpacked", "write"]
 
 SUFFIXES = [
     *("jsonl", "jsonl.gz", "jsonl.zst", "json", "json.gz", "parquet", "parquet.gz"),
@@ -20,44 +22,8 @@ SUFFIXES = [
 ]
 
 
-def put(path, content):
-    """Write bytes or text, packed as the name says."""
-    content = content.encode() if isinstance(content, str) else content
-    if path.suffix == ".gz":
-        content = gzip.compress(content, 1)
-    elif path.suffix == ".zst":
-        content = pa.compress(content, "zstd", asbytes=True)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content)
-    return path
-
-
 def unpacked(path):
     return pa.input_stream(str(path)).read()
-
-
-def save(path, rows):
-    kind, sink = path.suffixes[0], io.BytesIO()
-    if kind == ".jsonl":
-        return put(path, "".join(json.dumps(row) + "\n" for row in rows))
-    if kind == ".json":
-        return put(path, json.dumps(rows, indent=1, ensure_ascii=False))
-    if kind in (".csv", ".tsv"):
-        text = io.StringIO()
-        csv.writer(text, "excel" if kind == ".csv" else "excel-tab").writerows(_grid(rows))
-        return put(path, text.getvalue())
-    if kind == ".xlsx":
-        book = openpyxl.Workbook()
-        for cells in _grid(rows):
-            book.active.append(cells)
-        book.save(sink)
-    elif kind == ".parquet":
-        pq.write_table(pa.Table.from_pylist(rows), sink, row_group_size=3)
-    else:
-        table = pa.Table.from_pylist(rows)
-        with (pa.ipc.new_stream if kind == ".arrow" else pa.ipc.new_file)(sink, table.schema) as writer:
-            writer.write_table(table, max_chunksize=3)
-    return put(path, sink.getvalue())
 
 
 def load(path):
@@ -75,10 +41,6 @@ def load(path):
     if kind == ".parquet":
         return pq.read_table(pa.BufferReader(content)).to_pylist()
     return (pa.ipc.open_stream if kind == ".arrow" else pa.ipc.open_file)(content).read_all().to_pylist()
-
-
-def _grid(rows):
-    return [list(rows[0]), *(list(row.values()) for row in rows)]
 
 
 def read(path, fields=(), size=1 << 25, **keys):

@@ -5,13 +5,13 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
+from benchmarks.app_views import VIEWS
 from dedupe_core.errors import DupelabError
 from dupelab.api import runs
 from dupelab.app.pages import jobs
 from labels.verdicts import Label
 from tests.support.app_driver import (
     SAMPLE,
-    VIEWS,
     choose,
     go,
     label_by_keys,

@@ -1,0 +1,18 @@
+"""The app's pages and the views of each, which the app benchmark and the browser tests visit."""
+
+VIEWS: dict[str, list[str]] = {
+    "Corpus": ["Overview", "Families", "Scan again"],
+    "Label": [],
+    "Review": ["History", "Conflicts", "Agreement", "Guide", "Files"],
+    "Compare": [
+        "Advice",
+        "Precision and recall",
+        "All settings",
+        "S-curves",
+        "Histograms",
+        "Head to head",
+        "Who pays",
+    ],
+    "Approve": [],
+    "Run": [],
+}
