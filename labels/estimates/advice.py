@@ -46,6 +46,8 @@ class Adviser:
     """Writes the advice. A `row` is a setting's position in `Pool.judged`."""
 
     pool: Pool
+    approved: Pool
+    """The pool without the removals that an approval spares."""
     observations: Observations
     recommendation: Recommendation
     figures: list[Figures]
@@ -102,7 +104,7 @@ class Adviser:
     def _hardest_hit(self, row: int) -> str:
         if len(self.pool.facts.sources) < 2:
             return ""
-        rates = by_source(self.pool, self.pool.judged[self._name(row)])
+        rates = by_source(self.approved, self.approved.judged[self._name(row)])
         if rates.empty:
             return ""
         source = (
@@ -161,7 +163,7 @@ class Adviser:
         )
         least = min(max(_FIRST_LOOK - taught, 0), unlabelled)
         for row in self._challengers:
-            sample = self.pool.removal_pairs(self.pool.judged[self._name(row)])
+            sample = self.pool.removal_pairs(self.approved.judged[self._name(row)])
             if not (waiting := int(np.isin(sample, self.observations.rows, invert=True).sum())):
                 continue
             precision, floor = self.recommendation.precision, self.recommendation.floor

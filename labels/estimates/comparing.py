@@ -12,8 +12,11 @@ from dedupe_core.errors import DupelabError
 from dedupe_core.methods.minhash import MinHash
 from dedupe_core.methods.simhash import SimHash
 from labels.estimates import collisions
+from labels.estimates.exempting import without_exempt
 from labels.estimates.figures import Comparison
+from labels.estimates.sparing import spare
 from labels.pool.measures import Measure, measures
+from labels.pool.pool import Pool
 from labels.store.snapshot import Snapshot
 from labels.store.stored import StoredStudy
 from labels.verdicts import Policy
@@ -28,11 +31,14 @@ class _Inputs(NamedTuple):
     revision: str | None
     policy: Policy
     floor: float
+    protected: dict[str, list[str]]
+    exempt: list[str]
     log_length: int
 
     @classmethod
     def of(cls, now: Snapshot) -> "_Inputs":
-        return cls(now.state.revision, now.policy, now.floor, len(now.log))
+        state = now.state
+        return cls(state.revision, now.policy, now.floor, state.protected, state.exempt, len(now.log))
 
     def same_but_for_labels(self, other: "_Inputs") -> bool:
         return self._replace(log_length=other.log_length) == other
@@ -46,6 +52,8 @@ class Comparing:
         self.trend: dict[int, float] = {}
         """`Comparison.uncertainty` by number of labels, as computed so far for this pool and these rules."""
         self._cached: tuple[_Inputs, Comparison] | None = None
+        self._approved: tuple[_Inputs, Pool] | None = None
+        self._exempted: tuple[Pool, list[str], Pool] | None = None
         self._newest: Snapshot | None = None
         self._estimating, self._in_background = threading.Lock(), threading.Lock()
 
@@ -58,7 +66,18 @@ class Comparing:
         now = self._study.snapshot()
         if floor is None and names is None:
             return self.at(now)
-        return _compare(now, now.floor if floor is None else floor, names)
+        return self._compare(now, now.floor if floor is None else floor, names)
+
+    def approved_pool(self, snapshot: Snapshot | None = None) -> Pool:
+        """Return the pool whose `judged` removals and identical count leave out what an approval would spare.
+
+        That is the pairs told apart, the protected families and the exempt texts, by default as they are now.
+        """
+        now = snapshot or self._study.snapshot()
+        inputs, cached = _Inputs.of(now), self._approved
+        if not cached or cached[0] != inputs:
+            self._approved = cached = inputs, spare(self._without_exempt(now), now.labels, inputs.protected)
+        return cached[1]
 
     def at(self, now: Snapshot) -> Comparison:
         """Return the ordinary comparison of a snapshot. The latest one is cached."""
@@ -66,7 +85,7 @@ class Comparing:
         with self._estimating:
             if self._cached and self._cached[0] == inputs:
                 return self._cached[1]
-            comparison, trend = _compare(now, now.floor), {}
+            comparison, trend = self._compare(now, now.floor), {}
             if self._cached and self._cached[0].same_but_for_labels(inputs):
                 trend = {count: value for count, value in self.trend.items() if count < comparison.labels}
             if comparison.uncertainty is not None:
@@ -77,7 +96,7 @@ class Comparing:
     def latest(self, now: Snapshot) -> Comparison | None:
         """Return the cached comparison at once, though it may lack the newest labels, and refresh it.
 
-        The result is None until one has been computed for the snapshot's pool, policy and floor.
+        The result is None until one has been computed for the snapshot's pool and rules.
         """
         self._newest, cached = now, self._cached
         if not self._is_cached(now) and self._in_background.acquire(blocking=False):
@@ -99,6 +118,18 @@ class Comparing:
         """Hash some of the study's pairs with the stage: see `collisions.measured_rates`."""
         return collisions.measured_rates(self._study, self._study.pool(), stage)
 
+    def _compare(self, now: Snapshot, floor: float, names: Collection[str] | None = None) -> Comparison:
+        from labels.estimates.comparison import compare  # SciPy is slow to import, and a scan needs none
+
+        return compare(now.pool, now.labels, floor, names, self.approved_pool(now))
+
+    def _without_exempt(self, now: Snapshot) -> Pool:
+        """This can run settings again, so its result outlasts new labels."""
+        pool, exempt, cached = now.pool, now.state.exempt, self._exempted
+        if not cached or cached[:2] != (pool, exempt):
+            self._exempted = cached = pool, exempt, without_exempt(pool, exempt, self._study.documents)
+        return cached[2]
+
     def _is_cached(self, now: Snapshot) -> bool:
         return self._cached is not None and self._cached[0] == _Inputs.of(now)
 
@@ -113,9 +144,3 @@ class Comparing:
             logging.getLogger(__name__).exception("Estimating in the background failed")
         finally:
             self._in_background.release()
-
-
-def _compare(now: Snapshot, floor: float, names: Collection[str] | None = None) -> Comparison:
-    from labels.estimates.comparison import compare  # SciPy is slow to import, and a scan does not need it
-
-    return compare(now.pool, now.labels, floor, names)

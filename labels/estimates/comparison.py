@@ -10,45 +10,43 @@ import pandas as pd
 from labels.estimates.advice import Adviser, advise_unlabelled
 from labels.estimates.figures import Comparison, Figures
 from labels.estimates.observations import Observations
+from labels.estimates.outcomes import Outcomes
 from labels.estimates.posterior import Posterior, posterior_of
 from labels.estimates.recommendation import Recommendation
 from labels.estimates.removals import removal_count, text_share
-from labels.estimates.shares import Share, quantiles
+from labels.estimates.shares import Share
+from labels.estimates.sparing import spare
 from labels.estimates.threads import one_thread
 from labels.estimates.totals import CORE, FRINGE, Total, of_settings
 from labels.intervals import DEFAULT_FLOOR, Interval
 from labels.pool.pool import Pool
 
 _LONG_SHOT = 0.05
-_FARTHER = 0.15
-"""Extra room at the high end of the duplicates left, since only each document's closest pair is counted."""
 _WATCHED = 10
 """`Comparison.uncertainty` is averaged over this many leading settings."""
 
 
 @one_thread()
 def compare(
-    pool: Pool, labels: pd.DataFrame, floor: float = DEFAULT_FLOOR, names: Collection[str] | None = None
+    pool: Pool,
+    labels: pd.DataFrame,
+    floor: float = DEFAULT_FLOOR,
+    names: Collection[str] | None = None,
+    approved: Pool | None = None,
 ) -> Comparison:
-    """Estimate every setting's figures, and recommend one.
+    """Estimate every setting's figures as it would be approved, and recommend one.
 
     `labels` is `Study.labels()`. Only the settings in `names` take part; by default these are the listed
-    ones.
+    ones. `approved` is `Comparing.approved_pool()`; by default only the pairs told apart are spared, and with
+    `pool` itself nothing is.
     """
-    observations, facts = Observations.of(pool, labels), pool.facts
+    approved = approved or spare(pool, labels, {})
+    observations, facts = Observations.of(pool, labels), approved.facts
     names = set(pool.listed if names is None else names)
     eligible = np.array([name in names for name in pool.judged], np.bool_)
     unjudged = [Figures(*each) for name, each in pool.unjudged.items() if name in names]
-    weight = pool.pairs["weight"].to_numpy()
-    figures = [
-        Figures(
-            judged.setting,
-            flagged_pairs=float(weight[judged.flagged].sum()),
-            removals=removal_count(pool, judged),
-            text_share=text_share(pool, judged),
-        )
-        for judged in pool.judged.values()
-    ]
+    unspared = _counted(pool)
+    figures = _beside(_counted(approved), unspared, approved, pool)
     listed = [figures[row] for row in np.flatnonzero(eligible)]
     unlabelled = Comparison(
         figures=listed + unjudged,
@@ -64,12 +62,14 @@ def compare(
         return unlabelled
 
     posterior = posterior_of(pool, observations)
-    precision = posterior.removal_precision
-    removals = np.array([len(judged.removed) for judged in pool.judged.values()]) * facts.anchor_weight
-    recommendation = Recommendation(
-        precision, removals, floor, eligible & (observations.informative | precision.counted)
-    )
-    figures = _with_labels(pool, posterior, recommendation, figures)
+    outcomes = Outcomes(pool, approved, posterior)
+    recommendation = _recommendation(outcomes, figures, floor, eligible)
+    of_pairs = _pair_shares(pool, posterior)
+    figures = _with_labels(figures, of_pairs, outcomes, recommendation)
+    if approved is not pool:
+        plain = Outcomes(pool, pool, posterior)
+        unspared = _with_labels(unspared, of_pairs, plain, _recommendation(plain, unspared, floor, eligible))
+        figures = _beside(figures, unspared, approved, pool)
     winner = recommendation.winner(np.array([each.flagged_pairs for each in figures]))
     ranked = [figures[row] for row in _ranking(figures, recommendation, winner) if eligible[row]]
     if not any(each.removal_precision for each in ranked):
@@ -80,19 +80,47 @@ def compare(
         unlabelled,
         figures=ranked + unjudged,
         recommended=None if winner is None else figures[winner].setting.name,
-        advice=Adviser(pool, observations, recommendation, figures, winner).advise(pool_share),
+        advice=Adviser(pool, approved, observations, recommendation, figures, winner).advise(pool_share),
         pool_share=pool_share,
         uncertainty=float(np.mean([each.high - each.low for each in watched])),
     )
 
 
-def _with_labels(
-    pool: Pool, posterior: Posterior, recommendation: Recommendation, figures: list[Figures]
-) -> list[Figures]:
-    """Add the estimates that depend on labels to each setting's figures."""
-    observations, (duplicates, others) = posterior.observations, posterior.counts
+def _counted(pool: Pool) -> list[Figures]:
+    """Return each judged setting's figures that need no labels."""
+    weight = pool.pairs["weight"].to_numpy()
+    return [
+        Figures(
+            judged.setting,
+            flagged_pairs=float(weight[judged.flagged].sum()),
+            removals=removal_count(pool, judged),
+            text_share=text_share(pool, judged),
+        )
+        for judged in pool.judged.values()
+    ]
+
+
+def _beside(figures: list[Figures], unspared: list[Figures], approved: Pool, pool: Pool) -> list[Figures]:
+    """Attach the figures for other data to those of each setting whose removals the approval changes."""
+    return [
+        each if approved.judged[name] is judged else replace(each, on_other_data=other)
+        for each, other, (name, judged) in zip(figures, unspared, pool.judged.items(), strict=True)
+    ]
+
+
+def _recommendation(
+    outcomes: Outcomes, figures: list[Figures], floor: float, eligible: np.ndarray
+) -> Recommendation:
+    precision, informative = outcomes.removal_precision, outcomes.posterior.observations.informative
+    removals = np.array([each.removals.estimate if each.removals else 0 for each in figures])
+    return Recommendation(precision, removals, floor, eligible & (informative | precision.counted))
+
+
+def _pair_shares(pool: Pool, posterior: Posterior) -> dict[str, Share]:
+    """Return the posteriors of the figures of pairs, by their names in `Figures`."""
+    duplicates, others = posterior.counts
     flagged, within = of_settings(Total.FLAGGED), of_settings(Total.WITHIN)
-    shares = {"precision": posterior.precision, "removal_precision": posterior.removal_precision}
+    shares = {"precision": posterior.precision}
     if duplicates.seen[CORE]:
         shares["recall"] = posterior.recall
     if len(pool.facts.sources) > 1:
@@ -100,7 +128,15 @@ def _with_labels(
         shares["cross_source_precision"] = Share.of(
             duplicates[flagged] - duplicates[within], others[flagged] - others[within]
         )
-    left = _duplicates_left(posterior)
+    return shares
+
+
+def _with_labels(
+    figures: list[Figures], of_pairs: dict[str, Share], outcomes: Outcomes, recommendation: Recommendation
+) -> list[Figures]:
+    """Add the estimates that depend on labels to each setting's figures."""
+    observations, left = outcomes.posterior.observations, outcomes.duplicates_left
+    shares = of_pairs | {"removal_precision": outcomes.removal_precision}
     labelled = []
     for row, each in enumerate(figures):
         intervals: dict[str, Any] = {
@@ -112,15 +148,6 @@ def _with_labels(
             intervals["duplicates_left"] = Interval(*left[row].tolist())
         labelled.append(replace(each, qualifies=bool(recommendation.qualifies[row]), **intervals))
     return labelled
-
-
-def _duplicates_left(posterior: Posterior) -> np.ndarray:
-    """Return the estimate, low end and high end of the duplicates left, with shape (settings, 3)."""
-    left = posterior.counts[0][of_settings(Total.LEFT)]
-    low, estimate, high = quantiles(left.draws)
-    margin = 1.96 * np.sqrt(left.sampling[:, 0])
-    low, high = estimate - np.hypot(estimate - low, margin), estimate + np.hypot(high - estimate, margin)
-    return np.column_stack([estimate, low.clip(0), high + _FARTHER * estimate])
 
 
 def _pool_share(pool: Pool, posterior: Posterior) -> Interval | None:

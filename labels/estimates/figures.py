@@ -9,9 +9,10 @@ from labels.pool.settings import Setting
 
 @dataclass(frozen=True)
 class Figures:
-    """What one setting does on the whole corpus, beyond removing identical texts.
+    """What one setting does on the whole corpus once it is approved, beyond removing identical texts.
 
-    A figure is None while the labels say nothing about it.
+    The figures of removals leave out what an approval spares: pairs told apart, protected families and exempt
+    texts. Those of pairs describe the method. A figure is None while the labels say nothing about it.
     """
 
     setting: Setting
@@ -33,6 +34,8 @@ class Figures:
     """How many kept documents duplicate another kept one, among the pairs that the scan can find."""
     qualifies: bool = False
     """Whether the low end of `removal_precision` is at least the floor."""
+    on_other_data: "Figures | None" = None
+    """The figures with nothing spared, as on similar data that nobody reviewed. None if they are the same."""
 
     @property
     def f1(self) -> float | None:
@@ -106,13 +109,18 @@ def setting_json(figures: Figures) -> dict[str, Any]:
             "within_source_precision": _json(figures.within_source_precision),
             "cross_source_precision": _json(figures.cross_source_precision),
         },
-        "removals": {
-            "count": _json(figures.removals),
-            "precision": _json(figures.removal_precision),
-            "right": _json(figures.right_removals),
-            "text_share": _json(figures.text_share),
-            "duplicates_left": _json(figures.duplicates_left),
-        },
+        "removals": _removals_json(figures),
+        "removals_on_other_data": figures.on_other_data and _removals_json(figures.on_other_data),
+    }
+
+
+def _removals_json(figures: Figures) -> dict[str, Any]:
+    return {
+        "count": _json(figures.removals),
+        "precision": _json(figures.removal_precision),
+        "right": _json(figures.right_removals),
+        "text_share": _json(figures.text_share),
+        "duplicates_left": _json(figures.duplicates_left),
     }
 
 

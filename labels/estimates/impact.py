@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dedupe_core.pipeline.record import Record
+from labels.estimates.sparing import removed_anchors
 from labels.pool.pool import Judged, Pool
 from labels.source_rates import SourceRate, rank_sources, run_source_rates
 
@@ -83,7 +84,8 @@ def dominant_family(pool: Pool, judged: Judged) -> str | None:
 
 def _anchor_counts(pool: Pool, judged: Judged, groups: pd.Series) -> pd.DataFrame:
     goes = np.zeros(len(pool.documents))
-    goes[judged.removed] = 1
+    removed, shares = removed_anchors(pool, judged)
+    goes[removed] = shares
     anchors = pd.DataFrame({"anchors": 1, "removed": goes, "group": groups})[pool.documents["anchor"]]
     return anchors.groupby("group", observed=True).sum()
 

@@ -99,6 +99,10 @@ class Posterior:
     def removal_precision(self) -> Share:
         return self.purity(Total.REMOVED)
 
+    @property
+    def left(self) -> Count:
+        return self.counts[0][of_settings(Total.LEFT)]
+
     @cached_property
     def recall(self) -> Share:
         duplicates = self.counts[0]

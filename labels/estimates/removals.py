@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from labels.estimates.sparing import removed_anchors
 from labels.intervals import Interval
 from labels.pool.pool import Judged, Pool
 
@@ -11,14 +12,15 @@ _OVERCOUNT, _UNDERCOUNT = 0.15, 0.05
 
 
 def removal_count(pool: Pool, judged: Judged) -> Interval:
-    return _total(pool, np.ones(len(judged.removed)), 1, max(pool.facts.distinct - 1, 0))
+    return _total(pool, removed_anchors(pool, judged)[1], 1, max(pool.facts.distinct - 1, 0))
 
 
 def text_share(pool: Pool, judged: Judged) -> Interval:
     """Return the share of the corpus's characters that are in the documents which the setting removes."""
     facts = pool.facts
     characters = max(facts.characters, 1)
-    lengths = pool.documents["length"].to_numpy()[judged.removed] / characters
+    removed, shares = removed_anchors(pool, judged)
+    lengths = pool.documents["length"].to_numpy()[removed] * shares / characters
     return _total(pool, lengths, 1 / max(facts.documents, 1), 1 - facts.identical_characters / characters)
 
 

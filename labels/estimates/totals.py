@@ -1,12 +1,13 @@
 """The weighted sums of duplicates from which every figure is made."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 from scipy import sparse
 
-from labels.pool.pool import Pool
+from labels.pool.pool import Judged, Pool
 
 
 class Total(IntEnum):
@@ -38,27 +39,55 @@ def weigh_totals(pool: Pool, closeness: np.ndarray) -> sparse.csr_array:
 
     Each judged setting has one row for each `Total`. The rows `CORE` and `FRINGE` come last.
     """
-    weight, core, within, a, b = (
-        pool.pairs[name].to_numpy() for name in ("weight", "core", "same_source", "a", "b")
-    )
-    stands_for = _document_weights(pool)
-    closest_first = np.lexsort((-closeness, b))
-    closest_first = closest_first[stands_for[b[closest_first]] > 0]
+    weight, core, within = (pool.pairs[name].to_numpy() for name in ("weight", "core", "same_source"))
+    left = LeftPairs.of(pool, closeness)
     sums = []
     for judged in pool.judged.values():
         flagged = judged.flagged
         sums += [(rows, weight[rows]) for rows in (flagged, flagged[core[flagged]], flagged[within[flagged]])]
-        each = len(judged.removed) * pool.facts.anchor_weight / max(judged.sampled, 1)
-        sums.append((pool.removal_pairs(judged), np.full(judged.sampled, each)))
-        stays = np.ones(len(pool.documents), np.bool_)
-        stays[judged.removed] = False
-        left = closest_first[stays[a[closest_first]] & stays[b[closest_first]]]
-        left = left[np.diff(b[left], prepend=-1) > 0]
-        sums.append((left, stands_for[b[left]]))
+        sums.append((pool.removal_pairs(judged), np.full(judged.sampled, removal_weight(pool, judged))))
+        sums.append(left.after(judged.removed))
     sums += [(rows, weight[rows]) for rows in (np.flatnonzero(core), np.flatnonzero(~core))]
+    return as_matrix(sums, len(weight))
+
+
+def as_matrix(sums: list[tuple[np.ndarray, np.ndarray]], pairs: int) -> sparse.csr_array:
+    """Turn each sum's rows of `Pool.pairs` and their weights into one matrix with shape (sums, pairs)."""
     rows, weights = zip(*sums, strict=True)
     starts = np.cumsum([0, *map(len, rows)])
-    return sparse.csr_array((np.concatenate(weights), np.concatenate(rows), starts), (len(sums), len(weight)))
+    return sparse.csr_array((np.concatenate(weights), np.concatenate(rows), starts), (len(sums), pairs))
+
+
+def removal_weight(pool: Pool, judged: Judged) -> float:
+    """Return how many of a setting's removals each sampled one stands for."""
+    return len(judged.removed) * pool.facts.anchor_weight / max(judged.sampled, 1)
+
+
+@dataclass(frozen=True)
+class LeftPairs:
+    """The candidates for `Total.LEFT`, by their shorter document and then the closest first."""
+
+    rows: np.ndarray
+    """Their rows in `Pool.pairs`."""
+    longer: np.ndarray
+    shorter: np.ndarray
+    stands_for: np.ndarray
+    """The weight of each row of `Pool.documents`."""
+
+    @classmethod
+    def of(cls, pool: Pool, closeness: np.ndarray) -> "LeftPairs":
+        a, b, stands_for = pool.pairs["a"].to_numpy(), pool.pairs["b"].to_numpy(), _document_weights(pool)
+        rows = np.lexsort((-closeness, b))
+        rows = rows[stands_for[b[rows]] > 0]
+        return cls(rows, a[rows], b[rows], stands_for)
+
+    def after(self, removed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows of `Pool.pairs` that count once these documents are gone, and their weights."""
+        stays = np.ones(len(self.stands_for), np.bool_)
+        stays[removed] = False
+        left = np.flatnonzero(stays[self.longer] & stays[self.shorter])
+        left = left[np.diff(self.shorter[left], prepend=-1) > 0]
+        return self.rows[left], self.stands_for[self.shorter[left]]
 
 
 def squared_weights(pool: Pool, totals: sparse.sparray, by_anchor: Iterable[int] = ()) -> sparse.csr_array:

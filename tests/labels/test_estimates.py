@@ -108,7 +108,7 @@ def test_without_labels_there_are_counts_and_nothing_made_up(pool, answers):
 
 def test_with_every_pair_labelled_the_figures_are_the_truth(truth, pool, answers):
     everything = labels_of(pool, [(row, "imported") for row in range(len(answers))], answers)
-    comparison = compare(pool, everything)
+    comparison = compare(pool, everything, approved=pool)
     for name, true in truth.scored.iterrows():
         for kind in KINDS:
             assert getattr(comparison[name], kind).estimate == pytest.approx(true[kind], abs=1e-4)

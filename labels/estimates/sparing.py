@@ -1,0 +1,106 @@
+"""What an approval spares, taken out of each setting's stored removals."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from dedupe_core.config import Keep
+from dedupe_core.matching.clusters import Removals
+from dedupe_core.pipeline.keep import permitted
+from labels.pool.pool import Judged, Pool
+from labels.verdicts import with_verdicts
+
+
+@dataclass(frozen=True)
+class Approved(Judged):
+    """What a setting does once it is approved: `removed` and `matched` leave out the spared documents.
+
+    Its first `sampled` removals are no uniform sample, since the labels took the wrong ones out of the sample
+    and left those outside it. Estimates start from `before`.
+    """
+
+    before: Judged
+    """The removals outside the protected families. Their sample is still uniform."""
+    named: np.ndarray
+    """Which of `before.removed` are spared by name. The others that such an anchor stands for still go."""
+    doubtful: np.ndarray
+    """Those of the named that are in a protected family, whose other members may be spared as well."""
+
+
+def spare(pool: Pool, labels: pd.DataFrame, protected: dict[str, list[str]]) -> Pool:
+    """Return the pool as an approval would run it, sparing the pairs told apart and the protected families.
+
+    A setting that loses no removal keeps its `Judged`, and if none does, the pool itself comes back.
+    """
+    verdicts = with_verdicts(Keep(), labels, protected)
+    mentioned = _mentioned(pool, verdicts)
+    approved = {}
+    for name, judged in pool.judged.items():
+        keep, own = verdicts, judged.setting.keep
+        if has_own := bool(own.apart or own.protect):
+            keep = with_verdicts(own, labels, protected)
+        if changed := _approve(pool, judged, keep, _mentioned(pool, keep) if has_own else mentioned):
+            approved[name] = changed
+    return replace(pool, judged=pool.judged | approved) if approved else pool
+
+
+def removed_anchors(pool: Pool, judged: Judged) -> tuple[np.ndarray, np.ndarray]:
+    """Return the anchors that stand for removals, and for each the share of its `anchor_weight` that goes."""
+    if not isinstance(judged, Approved):
+        return judged.removed, np.ones(len(judged.removed))
+    shares = 1 - judged.named / pool.facts.anchor_weight
+    return judged.before.removed[shares > 0], shares[shares > 0]
+
+
+def _mentioned(pool: Pool, keep: Keep) -> np.ndarray:
+    """Mask the rows of `pool.documents` that the keep rule tells apart from another, or protects."""
+    digests = {*keep.protect, *(digest for pair in keep.apart for digest in pair)}
+    return pool.documents["digest"].isin(np.array([int(each, 16) for each in digests], np.uint64)).to_numpy()
+
+
+def _approve(pool: Pool, judged: Judged, keep: Keep, mentioned: np.ndarray) -> Approved | None:
+    stands = _standing(pool, judged, keep, mentioned)
+    if stands.all():
+        return None
+    protected = ~_standing(pool, judged, keep.model_copy(update={"apart": ()}), mentioned)
+    doubtful = _protected_by_chance(pool, judged) & protected
+    others = ~protected | doubtful
+    return Approved(
+        **vars(_select(judged, stands)),
+        before=_select(judged, others),
+        named=~stands[others],
+        doubtful=doubtful[others],
+    )
+
+
+def _standing(pool: Pool, judged: Judged, keep: Keep, mentioned: np.ndarray) -> np.ndarray:
+    """Mask the removals that the engine permits. For speed it sees only the clusters that are mentioned."""
+    removed, matched = judged.removed, judged.matched
+    stands = np.ones(len(removed), np.bool_)
+    touched = mentioned.copy()
+    touched[matched[mentioned[removed]]] = True
+    if (keep.apart or keep.protect) and len(rows := np.flatnonzero(touched[matched])):
+        documents, ends = np.unique(np.concatenate([removed[rows], matched[rows]]), return_inverse=True)
+        removals = Removals(ends[: len(rows)], ends[len(rows) :], np.zeros(len(rows)))
+        digests = pool.documents["digest"].to_numpy()[documents]
+        stands[rows] = permitted(removals, keep, digests, np.arange(len(documents)))
+    return stands
+
+
+def _protected_by_chance(pool: Pool, judged: Judged) -> np.ndarray:
+    """Mask the removals whose cluster may be in the study only because this one anchor was drawn.
+
+    Protection lists the texts that the study holds, so it misses such clusters of documents not drawn.
+    """
+    if not pool.facts.projected:
+        return np.zeros(len(judged.removed), np.bool_)
+    size, anchor = len(pool.documents), pool.documents["anchor"].to_numpy()
+    partners = np.bincount(pool.pairs[["a", "b"]].to_numpy().ravel(), minlength=size)
+    shared = anchor | (partners > 1) | (np.bincount(judged.matched, minlength=size) > 1)
+    return ~shared[judged.matched]
+
+
+def _select(judged: Judged, chosen: np.ndarray) -> Judged:
+    sampled = int(chosen[: judged.sampled].sum())
+    return replace(judged, removed=judged.removed[chosen], matched=judged.matched[chosen], sampled=sampled)
