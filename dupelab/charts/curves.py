@@ -13,6 +13,7 @@ from labels.estimates.collisions import collision_chance
 
 _JACCARD = np.linspace(0, 1, 201).round(3)
 _DASHES = [[7, 4], [2, 3], [9, 3, 2, 3], [14, 4], [4, 8], [1, 6]]
+_LEGEND_LINE = 20
 _VIOLET = "#8a6fdf"
 _MISSED, _FALSE = "Pairs missed", "False candidates"
 
@@ -45,11 +46,14 @@ def s_curve(
         .mark_line(color=colour, strokeWidth=3)
         .encode(x, y, tooltip=tips(jaccard="Jaccard|.2f", chance="In theory|.1%")),
     ]
+    height = HEIGHT + 90 + _LEGEND_LINE * len(others or ())
     if others:
         rows = pd.concat(
-            _curve(each).assign(name=name, colour=look(each.method).colour) for name, each in others.items()
+            _curve(each).assign(name=f"{each.describe()} ({name})", colour=look(each.method).colour)
+            for name, each in others.items()
         )
-        legend = LEGEND | {"symbolStrokeColor": GREY, "symbolSize": 600}
+        legend = LEGEND | {"symbolStrokeColor": GREY, "symbolSize": 600, "labelLimit": 780}
+        legend |= {"orient": "bottom", "direction": "vertical"}
         dash = alt.StrokeDash("name:N", scale={"range": _DASHES}, legend=legend)
         lines = alt.Chart(rows).mark_line(strokeWidth=1.5)
         layers.append(
@@ -62,8 +66,8 @@ def s_curve(
         )
         layers.append(dots.encode(x, y, tooltip=tooltip))
     if buckets is None:
-        return layered(*layers, height=HEIGHT + 90)
-    return layered(_backdrop(buckets), layered(*layers), height=HEIGHT + 90, resolve=TWO_AXES)
+        return layered(*layers, height=height)
+    return layered(_backdrop(buckets), layered(*layers), height=height, resolve=TWO_AXES)
 
 
 def _curve(stage: MinHash | SimHash, jaccard: np.ndarray = _JACCARD) -> pd.DataFrame:
@@ -83,7 +87,7 @@ def _backdrop(buckets: pd.DataFrame) -> alt.Chart:
         .encode(
             alt.X("low:Q", bin="binned", title="Jaccard similarity"),
             alt.X2("high:Q"),
-            alt.Y("pairs:Q", title="Pairs in the pool", scale={"type": "sqrt"}, axis=axis),
+            alt.Y("pairs:Q", title="Pairs found by the scan", scale={"type": "sqrt"}, axis=axis),
             tooltip=tips(low="From|.2f", high="To|.2f", pairs="Pairs|,.0f"),
         )
     )

@@ -24,18 +24,24 @@ from labels.pool.measures import Measure
 _SHARE = "Labelled duplicate"
 
 
-def histogram(buckets: pd.DataFrame, measure: Measure, method: str | None = None) -> alt.LayerChart:
-    """Draw the pool's pairs by bucket, and over them any that a setting of `method` collides and flags."""
+def histogram(
+    buckets: pd.DataFrame, measure: Measure, method: str | None = None, selected: float | None = None
+) -> alt.LayerChart:
+    """Draw the pool's pairs by bucket, and over them any that a setting of `method` collides and flags.
+
+    The bucket that starts at `selected` is outlined.
+    """
     colour = look(method or measure.method).colour
-    fills = {"pairs": ("In the pool", colour)}
+    fills = {"pairs": ("Found", colour)}
     if "flagged" in buckets:
-        fills = {"pairs": ("In the pool", f"{GREY}55"), "collide": ("Collide", f"{colour}77")}
+        fills = {"pairs": ("Found", f"{GREY}55"), "collide": ("Collide", f"{colour}77")}
         fills["flagged"] = ("Flagged", colour)
     names, colours = map(list, zip(*fills.values(), strict=True))
     # A bar for a whole distance stands over its number.
     shift = 0.5 if measure.is_distance else 0
     rows = buckets.assign(left=buckets["low"] - shift, right=buckets["high"] - shift)
     rows = rows.assign(middle=(rows["left"] + rows["right"]) / 2, range=list(map(measure.span, rows["low"])))
+    rows["selected"] = rows["low"] == selected
     x = alt.X(
         "left:Q",
         title=measure.title,
@@ -67,16 +73,15 @@ def histogram(buckets: pd.DataFrame, measure: Measure, method: str | None = None
     if "share" in rows and rows["share"].notna().any():
         titles |= {"labels": "Labels|,", "share": f"{_SHARE}|.0%"}
         layers.append(_shares())
-    pick = alt.selection_point(name=PICK, fields=["low"], toggle=False, empty=False)
     # The whole column takes the click, since a bar can be too low to hit.
     columns = (
         alt.Chart()
         .mark_rect(fill="transparent", stroke=GREY, strokeWidth=1.5, cursor="pointer")
-        .add_params(pick)
+        .add_params(alt.selection_point(name=PICK, fields=["low"], toggle=False))
     )
-    outline = alt.when(pick).then(alt.value(1)).otherwise(alt.value(0))
+    outline = alt.when("datum.selected").then(alt.value(1)).otherwise(alt.value(0))
     layers.append(columns.encode(x, x2=alt.X2("right:Q"), strokeOpacity=outline, tooltip=tips(**titles)))
-    return layered(*layers, data=rows, height=HEIGHT - 60, resolve=TWO_AXES)
+    return layered(*layers, data=rows, height=HEIGHT - 110, resolve=TWO_AXES)
 
 
 def scatter(points: pd.DataFrame, across: Measure, up: Measure) -> alt.LayerChart:
@@ -86,18 +91,22 @@ def scatter(points: pd.DataFrame, across: Measure, up: Measure) -> alt.LayerChar
     rows = points[["row", "x", "y", "labelled"]].assign(
         outcome=outcome.where(points["labelled"], unlabelled.name)
     )
+    pick = alt.selection_point(name=PICK, fields=["row"], toggle=False, empty=False)
+    size = alt.when(pick).then(alt.value(260)).when("datum.labelled").then(alt.value(60))
     dots = (
         alt.Chart()
-        .mark_point(filled=True, opacity=0.9, cursor="pointer", size={"expr": "datum.labelled ? 60 : 18"})
+        # A spoken label for each of a thousand marks would be slow to write and of no use to hear.
+        .mark_point(filled=True, opacity=0.9, cursor="pointer", aria=False)
         .encode(
             alt.X("x:Q", title=across.title, axis={"tickCount": 10}),
             alt.Y("y:Q", title=up.title, scale={"reverse": up.is_distance}),
+            size=size.otherwise(alt.value(18)),
             tooltip=tips(outcome="Label", x=f"{across.title}|.2f", y=f"{up.title}|.2~f"),
             **marked_by("outcome", [*OUTCOMES, unlabelled]),
         )
-        .add_params(alt.selection_point(name=PICK, fields=["row"], toggle=False))
+        .add_params(pick)
     )
-    return layered(dots, data=rows.sort_values("labelled", kind="stable"), height=HEIGHT + 40)
+    return layered(dots, data=rows.sort_values("labelled", kind="stable"), height=HEIGHT)
 
 
 def _shares() -> alt.LayerChart:

@@ -1,5 +1,7 @@
 """Charts of many settings at once, from `labels.estimates.tables.settings_table`."""
 
+import math
+
 import altair as alt
 import pandas as pd
 
@@ -7,14 +9,19 @@ from dupelab.charts.style import GREY, HEIGHT, LEGEND, PICK, layered, look, mark
 from labels.estimates.tables import NO_SHINGLES, frontier
 from labels.intervals import Interval, format_floor, format_interval
 
-_MEASURES = {"precision": "Pair precision", "recall": "Pair recall", "removal_precision": "Removal precision"}
+_MEASURES = {"precision": "Pair precision", "recall": "Pair recall", "removal_precision": "Removals right"}
 _BRIEF = {"precision": "Precision", "recall": "Recall", "removal_precision": "Removals right"}
 _DASHES = ([1, 0], [7, 4], [2, 3], [9, 3, 2, 3], [12, 3], [4, 8])
 _CUTOFFS = {"minhash": "Jaccard threshold", "simhash": "Most bits that may differ"}
 
 
-def precision_recall(table: pd.DataFrame) -> alt.LayerChart:
-    """Plot each setting's pair precision against its recall, with intervals and the Pareto frontier."""
+def precision_recall(table: pd.DataFrame, selected: str | None = None) -> alt.LayerChart:
+    """Plot each setting's pair precision against its recall, with intervals and the Pareto frontier.
+
+    A ring marks the setting named `selected`, or else the recommended one.
+    """
+    if selected:
+        table = table.assign(recommended=table["name"] == selected)
     x = alt.X(
         "recall:Q", title="Pair recall", scale={"domain": [0, 1]}, axis={"format": ".0%", "tickCount": 5}
     )
@@ -24,9 +31,9 @@ def precision_recall(table: pd.DataFrame) -> alt.LayerChart:
 def removal_precision(table: pd.DataFrame, floor: float) -> alt.LayerChart:
     """Plot each setting's removal precision against its removals, with a line at the floor."""
     x = alt.X("removals:Q", title="Documents removed, identical copies aside", axis={"tickCount": 6})
-    line = alt.Chart(pd.DataFrame({"floor": [floor], "text": [f"Floor {format_floor(floor)}"]})).encode(
-        y=alt.Y("floor:Q")
-    )
+    line = alt.Chart(
+        pd.DataFrame({"floor": [floor], "text": [f"At least {format_floor(floor)} right"]})
+    ).encode(y=alt.Y("floor:Q"))
     rule = line.mark_rule(color=GREY, strokeDash=[5, 4], strokeWidth=1.5)
     caption = line.mark_text(color=GREY, align="right", dy=11, x="width").encode(text=alt.Text("text:N"))
     return _trade_off(table, "removals", "removal_precision", x, "Removed|,.0f", rule, caption, floor=floor)
@@ -41,6 +48,7 @@ def against_cutoff(
     rows = pd.concat(
         pd.DataFrame(
             {"cutoff": series["cutoff"], "measure": title}
+            | {"description": series["description"], "name": series["name"]}
             | {"value": series[name], "low": series[f"{name}_low"], "high": series[f"{name}_high"]}
             | {"interval": _intervals(series, name, floor if name == "removal_precision" else None)}
         )
@@ -52,17 +60,17 @@ def against_cutoff(
         .mark_area(color=colour, opacity=0.1)
         .encode(x, y=alt.Y("low:Q"), y2=alt.Y2("high:Q"), detail=alt.Detail("measure:N"))
     )
-    tooltip = tips(measure="Figure", cutoff="At|.2~f", interval="Estimate")
+    tooltip = tips(description="Setting", name="Code name", measure="Figure", interval="Estimate")
     lines = _lines(colour, x, share_axis("value", ""), "measure", list(_BRIEF.values()), tooltip)
     return layered(band, *lines, data=rows, height=HEIGHT - 40, title=look(method).name)
 
 
 def removals_by_cutoff(table: pd.DataFrame, method: str) -> alt.LayerChart:
     """Plot the removals as one method loosens, with a line for each kind of shingle."""
-    rows = _series(table, method)[["name", "cutoff", "shingles", "removals"]].dropna()
+    rows = _series(table, method)[["name", "description", "cutoff", "shingles", "removals"]].dropna()
     highest = table.loc[table["plain"], "removals"].fillna(0).to_numpy().max(initial=1)
     y = alt.Y("removals:Q", title="Documents removed", scale={"domain": [0, highest], "nice": True})
-    tooltip = tips(name="Setting", removals="Removed|,.0f")
+    tooltip = tips(description="Setting", name="Code name", removals="Removed|,.0f")
     kinds = sorted(set(rows["shingles"]))
     lines = _lines(look(method).colour, _cutoff_axis(method, rows), y, "shingles", kinds, tooltip)
     return layered(*lines, data=rows, height=HEIGHT - 40, title=look(method).name)
@@ -85,14 +93,14 @@ def _trade_off(
         best=rows.index.isin(frontier(rows, across, up).index),
         interval=_intervals(rows, up, floor),
     )
-    marks, y = marked_by("method", looks), share_axis(up, _MEASURES[up])
+    marks, y = marked_by("method", looks), share_axis(up, _MEASURES[up], _axis_start(rows[up], floor))
     pick = alt.selection_point(name=PICK, fields=["name"], toggle=False)
     best, chosen = (alt.Chart().transform_filter(f"datum.{flag}") for flag in ("best", "recommended"))
     # Intervals are faint but for the frontier's, or a hundred of them would hide the points.
     whisker = alt.Chart().mark_rule(opacity={"expr": "datum.best ? 0.55 : 0.1"}).encode(color=marks["color"])
     tooltip = tips(
-        name="Setting",
-        description="It is",
+        description="Setting",
+        name="Code name",
         **{across: across_tip},
         interval=_MEASURES[up],
     )
@@ -111,6 +119,12 @@ def _trade_off(
         data=rows,
         height=HEIGHT + 20,
     )
+
+
+def _axis_start(shares: pd.Series, floor: float | None) -> float:
+    """Return a multiple of 5% that lies a little below every share and the floor."""
+    lowest = shares.to_numpy(float).min(initial=1 if floor is None else floor)
+    return max(math.floor((lowest - 0.01) * 20) / 20, 0)
 
 
 def _intervals(table: pd.DataFrame, name: str, floor: float | None) -> list[str]:

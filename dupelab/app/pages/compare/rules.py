@@ -28,7 +28,9 @@ def offer(now: Snapshot) -> None:
             st.session_state[f"policy-{name}"] = getattr(now.policy, name)
             st.toggle(title, key=f"policy-{name}", on_change=change_policy, args=[name])
     with st.popover(
-        f"Floor {format_floor(now.floor)}", icon=":material/vertical_align_bottom:", key="floor-popover"
+        f"Floor: {format_floor(now.floor)} right",
+        icon=":material/vertical_align_bottom:",
+        key="floor-popover",
     ):
         st.session_state["floor"] = percent = round(now.floor * 100)
         st.slider(
