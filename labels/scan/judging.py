@@ -22,7 +22,7 @@ from dedupe_core.text.similarity import Sets
 from labels.pool.pool import Judged
 from labels.pool.settings import Setting
 
-_FAMILY = Setting.of(
+FAMILY = Setting.of(
     MinHash.model_validate({"shingle_size": 3, "threshold": 0.5}), Keep(clusters="connected")
 )
 
@@ -64,8 +64,8 @@ class Bench:
     def families(self) -> np.ndarray:
         """For each document, the first of those that chains of near pairs join it to."""
         documents = Documents(self.table)
-        buckets = buckets_in_memory(_FAMILY.matcher, documents, self.corpus_size)
-        removals, _ = decide(_FAMILY.matcher, _FAMILY.keep, documents, buckets)
+        buckets = buckets_in_memory(FAMILY.matcher, documents, self.corpus_size)
+        removals, _ = decide(FAMILY.matcher, FAMILY.keep, documents, buckets)
         family = np.arange(len(documents))
         family[removals.removed] = removals.matched
         return family
