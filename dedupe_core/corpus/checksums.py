@@ -1,4 +1,4 @@
-"""Proof that input files are the ones that were read before."""
+"""Checksums and stamps, which show that input files are the ones that were read before."""
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,10 @@ _WEB_STAMP = ("size", "ETag", "Last-Modified")
 
 
 def fingerprints(runner: TaskRunner, files: list[InputFile], step: str = "fingerprinting") -> list[str]:
-    """For each file, the XXH3-128 of the XXH3-128 digests of each 256 MiB of it: tasks can share that."""
+    """Return a checksum of each file.
+
+    It is the XXH3-128 of the XXH3-128 digests of each 256 MiB, so that several tasks can share a large file.
+    """
     spans = [(index, start) for index, file in enumerate(files) for start in range(0, file.size or 1, _SPAN)]
     sizes = np.array([min(files[index].size - start, _SPAN) + 4096 for index, start in spans], np.int64)
     jobs = [
@@ -33,7 +36,7 @@ def fingerprints(runner: TaskRunner, files: list[InputFile], step: str = "finger
 
 
 def stamps(files: list[InputFile]) -> list[int]:
-    """A cheap sign, from size and time, of whether files change while work on them goes on."""
+    """Return a number from each file's size and times. It cheaply shows a change during a run."""
     return [_stamp(file.path) for file in files]
 
 

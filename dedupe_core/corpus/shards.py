@@ -30,18 +30,18 @@ BLANK = 0
 SET_ASIDE = -1
 """The length of a record that could not be read."""
 _RECORDED = ["id", "source", "problem"]
-_SUMMARY = pa.schema({"extent": pa.int32(), "shard": pa.int32(), "length": pa.int32(), "digest": pa.uint64()})
+_SUMMARY = pa.schema({"split": pa.int32(), "shard": pa.int32(), "length": pa.int32(), "digest": pa.uint64()})
 
 
 @dataclass(frozen=True)
 class Shard:
-    """Documents `start` to `stop` of the corpus."""
+    """An Arrow file in the work folder that holds documents `start` to `stop` of the corpus."""
 
     path: UPath
     start: int
     stop: int
     schema: pa.Schema | None = None
-    """The corpus's own, where this shard has no value to tell a field's type by."""
+    """The schema to cast to on reading, if a field is all null here and so has no type of its own."""
 
     def read(self, columns: list[str] | None = None) -> pa.Table:
         table = storage.read_table(self.path)
@@ -58,7 +58,7 @@ class Shard:
             storage.write_table(self.path, rest)
 
     def own(self, documents: np.ndarray) -> slice:
-        """Where this shard's documents stand in a sorted array of document numbers."""
+        """Return the slice of a sorted array of corpus numbers that lies in this shard."""
         return slice(*np.searchsorted(documents, (self.start, self.stop)).tolist())
 
 
@@ -74,9 +74,10 @@ class Corpus:
 
     files: list[InputFile]
     file_starts: np.ndarray
+    """The corpus number of each file's first document, and at the end the number of documents."""
     shards: list[Shard]
     lengths: np.ndarray
-    """Characters in each document, `BLANK` or `SET_ASIDE`."""
+    """For each document, the number of its characters, or else `BLANK` or `SET_ASIDE`."""
     digests: np.ndarray
     input_size: int
     """How many documents are not from the reference corpus."""
@@ -114,13 +115,13 @@ class Corpus:
         )
 
     def places(self, documents: np.ndarray) -> tuple[pa.Array, np.ndarray]:
-        """The name of each document's file, and its row there, counted from 0."""
+        """Return the name of each document's file, and its row there, counted from 0."""
         index = np.searchsorted(self.file_starts, documents, "right") - 1
         names = pa.array([file.name for file in self.files], pa.large_string())
         return pa.DictionaryArray.from_arrays(index, names), documents - self.file_starts[index]
 
     def fetch(self, runner: TaskRunner, step: str, documents: np.ndarray, columns: list[str]) -> pa.Table:
-        """Columns of the given documents, in the given order. A missing id is made from file and row."""
+        """Read columns of these documents, in the order given. A missing id is made from file and row."""
         if not (documents[:-1] < documents[1:]).all():
             wanted, order = np.unique(documents, return_inverse=True)
             return self.fetch(runner, step, wanted, columns).take(order)
@@ -140,18 +141,21 @@ class Corpus:
 
 
 def take_rows(table: pa.Table, rows: np.ndarray) -> pa.Table:
-    """Rows in rising order, batch by batch: `Table.take` would first copy all batches into one."""
-    return pa.Table.from_batches([batch.take(own) for batch, own in by_batch(table, rows)], table.schema)
+    """Take rising `rows` batch by batch, since `Table.take` would first copy all batches into one."""
+    return pa.Table.from_batches(
+        [batch.take(wanted) for batch, wanted in by_batch(table, rows)], table.schema
+    )
 
 
 def alive_batches(table: pa.Table, rows: np.ndarray) -> Iterator[Documents]:
-    """As `take_rows`, but a batch at a time, and with no copy of one that is wanted whole."""
-    for batch, own in by_batch(table, rows):
-        if len(own):
-            yield Documents(pa.table(batch if len(own) == len(batch) else batch.take(own)))
+    """Yield the rising `rows` of a table, a batch at a time. A batch that is wanted whole is not copied."""
+    for batch, wanted in by_batch(table, rows):
+        if len(wanted):
+            yield Documents(pa.table(batch if len(wanted) == len(batch) else batch.take(wanted)))
 
 
 def by_batch(table: pa.Table, rows: np.ndarray) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
+    """Yield each batch of a table, with those of the rising `rows` that lie in it, counted from its start."""
     start = 0
     for batch in table.to_batches():
         low, high = np.searchsorted(rows, (start, start + len(batch)))
@@ -173,17 +177,17 @@ def ingest(
     runner: TaskRunner, files: list[InputFile], options: Input, fields: tuple[str, ...], step: str = "reading"
 ) -> Corpus:
     """Read the input once, whatever its formats, into shards that later steps can map and pick from."""
-    extents = [
-        extent for file in files for extent in format_of(file, options).split(file, options, SHARD_BYTES)
-    ]
+    splits = [split for file in files for split in format_of(file, options).split(file, options, SHARD_BYTES)]
     # Small corpora are cut finer, to occupy every core.
-    sizes = np.array([extent.size for extent in extents], np.int64)
-    shares = batches(sizes, int(np.clip(sizes.sum() // 8, 1 << 20, SHARD_BYTES)))
-    results = runner.run(step, _spool, [(extents[share], options, fields) for share in shares])
+    sizes = np.array([split.size for split in splits], np.int64)
+    task_slices = batches(sizes, int(np.clip(sizes.sum() // 8, 1 << 20, SHARD_BYTES)))
+    results = runner.run(
+        step, _write_shards, [(splits[task_slice], options, fields) for task_slice in task_slices]
+    )
 
-    shards = _shards(runner.outputs(step, len(shares)), results)
+    shards = _shards(runner.outputs(step, len(task_slices)), results)
     shards = _with_one_schema(shards, results) if fields else shards
-    file_starts = _file_starts(files, [extents[share] for share in shares], results)
+    file_starts = _file_starts(files, [splits[task_slice] for task_slice in task_slices], results)
     every = pa.concat_tables([_SUMMARY.empty_table(), *results])
     lengths, vectors = every["length"].to_numpy(), (vector_column(None),) if options.vectors else ()
     return Corpus(files, file_starts, shards, lengths, every["digest"].to_numpy(), len(every), vectors)
@@ -199,33 +203,38 @@ def _shards(folders: list[UPath], results: list[pa.Table]) -> list[Shard]:
 
 
 def _file_starts(
-    files: list[InputFile], shares: list[list[InputSplit]], results: list[pa.Table]
+    files: list[InputFile], splits_by_task: list[list[InputSplit]], results: list[pa.Table]
 ) -> np.ndarray:
     file_index = {file.name: index for index, file in enumerate(files)}
     file_rows = np.zeros(len(files), np.int64)
-    for extents, result in zip(shares, results, strict=True):
-        extent_rows = np.bincount(result["extent"].to_numpy(), minlength=len(extents))
-        np.add.at(file_rows, [file_index[extent.file.name] for extent in extents], extent_rows)
+    for splits, result in zip(splits_by_task, results, strict=True):
+        split_rows = np.bincount(result["split"].to_numpy(), minlength=len(splits))
+        np.add.at(file_rows, [file_index[split.file.name] for split in splits], split_rows)
     return np.concatenate([[0], np.cumsum(file_rows)])
 
 
 def _with_one_schema(shards: list[Shard], results: list[pa.Table]) -> list[Shard]:
-    stored = [own for result in results for own in (result.schema.metadata or {}).values()]
-    schemas = [pa.ipc.read_schema(pa.py_buffer(own)) for own in stored]
+    stored = [blob for result in results for blob in (result.schema.metadata or {}).values()]
+    schemas = [pa.ipc.read_schema(pa.py_buffer(blob)) for blob in stored]
     schema = common_schema(schemas, pa.large_string())
     return [
-        shard if own == schema else replace(shard, schema=schema)
-        for shard, own in zip(shards, schemas, strict=True)
+        shard if found == schema else replace(shard, schema=schema)
+        for shard, found in zip(shards, schemas, strict=True)
     ]
 
 
-def _spool(folder: UPath, extents: Sequence[InputSplit], options: Input, fields: tuple[str, ...]) -> pa.Table:
-    """Write shards, a new one whenever the last is full or a field changes its type, and sum up each row."""
+def _write_shards(
+    folder: UPath, splits: Sequence[InputSplit], options: Input, fields: tuple[str, ...]
+) -> pa.Table:
+    """Copy input splits into shards, and return each row's split, shard, length and digest.
+
+    A new shard begins whenever the last is full or a field changes its type.
+    """
     summaries = []
 
     def fill(shard: int, stream: Iterator[tuple[np.ndarray, pa.RecordBatch]]) -> Iterator[pa.RecordBatch]:
         size = 0
-        for extent_of_row, batch in stream:
+        for split_of_row, batch in stream:
             lengths = text_lengths(batch["text"])
             if not options.match_placeholders:
                 lengths[are_placeholders(batch["text"])] = BLANK
@@ -234,7 +243,7 @@ def _spool(folder: UPath, extents: Sequence[InputSplit], options: Input, fields:
                 lengths = np.where(batch[IDENTITY].is_valid(), np.maximum(lengths, 1), BLANK).astype(np.int32)
                 names = pc.coalesce(batch[IDENTITY], pa.array(names)).to_numpy()
             lengths[batch["problem"].is_valid().to_numpy(zero_copy_only=False)] = SET_ASIDE
-            columns = [extent_of_row, np.full(len(batch), shard, np.int32), lengths, names]
+            columns = [split_of_row, np.full(len(batch), shard, np.int32), lengths, names]
             summaries.append(pa.record_batch(columns, schema=_SUMMARY))
             yield batch
             size += batch.nbytes
@@ -242,8 +251,8 @@ def _spool(folder: UPath, extents: Sequence[InputSplit], options: Input, fields:
                 return
 
     numbers, schemas = count(), {}
-    with taking_turns(extents, sum(extent.size for extent in extents)) as own:
-        for schema, alike in groupby(_read(own, options, fields), lambda item: item[1].schema):
+    with taking_turns(splits, sum(split.size for split in splits)) as in_turn:
+        for schema, alike in groupby(_read(in_turn, options, fields), lambda item: item[1].schema):
             stream = iter(alike)
             for first, shard in zip(stream, numbers, strict=False):
                 storage.write_batches(folder / f"{shard}.arrow", schema, fill(shard, chain([first], stream)))
@@ -252,12 +261,12 @@ def _spool(folder: UPath, extents: Sequence[InputSplit], options: Input, fields:
 
 
 def _read(
-    extents: Iterable[InputSplit], options: Input, fields: tuple[str, ...]
+    splits: Iterable[InputSplit], options: Input, fields: tuple[str, ...]
 ) -> Iterator[tuple[np.ndarray, pa.RecordBatch]]:
-    """Batches with the extent of each row. Those of small files are joined."""
+    """Yield the position of each row's input split, and a batch of rows. Small files task_slice a batch."""
     tables, origins, size = [], [], 0
-    for index, extent in enumerate(extents):
-        for table in _read_extent(extent, options, fields):
+    for index, split in enumerate(splits):
+        for table in _read_split(split, options, fields):
             if len(table):
                 tables.append(table)
                 origins.append(np.full(len(table), index, np.int32))
@@ -269,15 +278,15 @@ def _read(
         yield _join(tables, origins)
 
 
-def _read_extent(extent: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
-    read = format_of(extent.file, options).read
+def _read_split(split: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
+    read = format_of(split.file, options).read
     if not options.vectors:
-        yield from read(extent, options, fields)
+        yield from read(split, options, fields)
         return
     column = field_column(options.vectors)
-    for table in read(extent, options, tuple(dict.fromkeys([*fields, options.vectors]))):
+    for table in read(split, options, tuple(dict.fromkeys([*fields, options.vectors]))):
         others = table if options.vectors in fields else table.drop_columns(column)
-        yield with_vectors(others, table[column], extent.file, options.vectors)
+        yield with_vectors(others, table[column], split.file, options.vectors)
 
 
 def _join(tables: list[pa.Table], origins: list[np.ndarray]) -> tuple[np.ndarray, pa.RecordBatch]:

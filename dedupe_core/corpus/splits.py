@@ -21,7 +21,7 @@ _EVALUATION = frozenset({"test", "testing", "eval", "evaluation", "validation", 
 
 
 def split_fields(files: Sequence[InputFile], options: Input) -> tuple[str, ...]:
-    """The field that names each row's split, if every file of records has it."""
+    """Return the field that names each row's split if every file has it, and otherwise nothing."""
     firsts = (record for file in files for record in format_of(file, options).head(file, options, 1))
     found = False
     for record in firsts:
@@ -48,12 +48,15 @@ def evaluation_rows(runner: TaskRunner, corpus: Corpus, by_field: bool) -> np.nd
 
 
 def evaluation_first(priority: np.ndarray, evaluation: np.ndarray) -> np.ndarray:
-    """A keep priority under which evaluation rows come before all others."""
+    """Return a keep priority under which evaluation rows come before all others."""
     return inverse(np.lexsort((priority, ~evaluation))) if evaluation.any() else priority
 
 
 def _split_in_name(file: InputFile) -> str | None:
-    """As in `test/a.txt` and `data/test-00000.parquet`. A document's own name, `test_io.py`, says nothing."""
+    """Return the split that a path names, as `test/a.txt` and `data/test-00000.parquet` do.
+
+    The name of a file that is one document, such as `test_io.py`, names none.
+    """
     *folders, name = file.name.lower().split("/")
     words = [folder.removeprefix(f"{SPLIT_FIELD}=") for folder in reversed(folders)]
     if file.role == "records":

@@ -15,12 +15,12 @@ MAX_DIMENSIONS = 8192
 
 
 def vector_column(model: str | None) -> str:
-    """The column of a model's vectors, or without a model that of the input's ready ones."""
+    """Name the column of a model's vectors or, without a model, that of the precomputed embeddings."""
     return f"vectors:{model}" if model else "vectors"
 
 
 class Vectors(NamedTuple):
-    """Rows without a vector are zero."""
+    """A `matrix` of shape (documents, dimensions), and which rows are `present`. The others are zero."""
 
     matrix: np.ndarray
     present: np.ndarray
@@ -35,14 +35,14 @@ class Vectors(NamedTuple):
         return cls(matrix, present)
 
     def cosines(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """0 for a pair that lacks a vector."""
+        """Return the cosine of each pair of rows, or 0 if one has no vector."""
         matrix = self.matrix.view()
         matrix.flags.writeable = False  # one array type, so the kernel compiles once
         return _cosines(matrix, a, b)
 
 
 def as_rows(column: pa.ChunkedArray) -> Ragged:
-    """For vectors of any lengths. A null is an empty row."""
+    """Return vectors that may differ in length. A null becomes an empty row."""
     sizes = pc.list_value_length(column).fill_null(0).to_numpy()
     return Ragged.of_sizes(pc.list_flatten(column).to_numpy(), sizes)
 

@@ -50,13 +50,13 @@ bytes_between = cast(Callable[[np.ndarray, Any, Any, Any], np.uint64], _bytes_be
 
 @kernel
 def lowest_bit(word: np.uint64) -> np.uint64:
-    """Its place, or 64 if no bit is set."""
+    """Return the position of the lowest set bit, or 64 if no bit is set."""
     return np.uint64(popcount(~word & (word - np.uint64(1))))
 
 
 @kernel
 def load(data: np.ndarray, at: Any, size: int) -> np.uint64:
-    """`size` bytes as a little-endian number. For a constant size, LLVM makes this one instruction."""
+    """Read `size` bytes as a little-endian number. For a constant size, LLVM makes this one instruction."""
     word = np.uint64(0)
     for i in range(size):
         word |= np.uint64(data[np.uint64(at) + np.uint64(i)]) << np.uint64(8 * i)

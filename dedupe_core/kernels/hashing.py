@@ -37,7 +37,7 @@ def digest_rows(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 @kernel
 def xxh64(data: np.ndarray, start: int, end: int) -> np.uint64:
-    """The xxhash library gives the same, but at the price of a Python call for each text."""
+    """Hash `data[start:end]`. The xxhash library would cost a Python call for each text."""
     at, state = start, _P5
     if end - start >= 32:
         a, b, c, d = _P1 + _P2, _P2, _ZERO, _ZERO - _P1

@@ -47,22 +47,24 @@ class Ragged(NamedTuple):
 
     @property
     def firsts(self) -> np.ndarray:
-        """Of rows that are not empty."""
+        """The first value of each row. Rows must not be empty."""
         return self.values[self.offsets[:-1]]
 
     @property
     def row_of_value(self) -> np.ndarray:
+        """For each of `values`, the number of its row."""
         return np.repeat(np.arange(self.rows), self.sizes)
 
     @property
     def place_in_row(self) -> np.ndarray:
+        """For each of `values`, its position within its row."""
         return np.arange(len(self.values)) - np.repeat(self.offsets[:-1], self.sizes)
 
     def row(self, index: int) -> np.ndarray:
         return self.values[self.offsets[index] : self.offsets[index + 1]]
 
     def between(self, rows: slice) -> "Ragged":
-        """Consecutive rows, without a copy of their values."""
+        """Return consecutive rows, without copying their values."""
         offsets = self.offsets[rows.start : rows.stop + 1]
         return Ragged(self.values[offsets[0] : offsets[-1]], offsets - offsets[0])
 
@@ -76,13 +78,13 @@ class Ragged(NamedTuple):
         return taken
 
     def heads(self, most: int) -> "Ragged":
-        """Each row's first `most` values."""
+        """Return the first `most` values of each row."""
         sizes = np.minimum(self.sizes, most)
         bounds = np.column_stack([self.offsets[:-1], self.offsets[:-1] + sizes]).ravel()
         return Ragged(self.values, np.append(bounds, len(self.values))).take(2 * np.arange(self.rows))
 
     def put(self, rows: np.ndarray, source: "Ragged", source_rows: np.ndarray) -> None:
-        """Fill these rows from those of `source`."""
+        """Overwrite these `rows` with the `source_rows` of `source`, which must have the same sizes."""
         if not np.array_equal(self.sizes_of(rows), source.sizes_of(source_rows)):
             raise ValueError("the rows differ in size")
         _copy_rows(*source, source_rows, self.values, self.offsets[rows])
@@ -94,21 +96,24 @@ class Ragged(NamedTuple):
 
 
 def group(values: np.ndarray, groups: np.ndarray, count: int) -> Ragged:
-    """Row `g` holds the values whose group is `g`, in their given order."""
+    """Sort values into `count` rows. Row `g` holds those whose entry in `groups` is `g`, in their order."""
     grouped = Ragged.of_sizes(np.empty_like(values), np.bincount(groups, minlength=count))
     _scatter(values, groups, grouped.offsets[:-1].copy(), grouped.values)
     return grouped
 
 
 def inverse(order: np.ndarray) -> np.ndarray:
-    """Where each number stands in a permutation."""
+    """Return the inverse of a permutation: for each number, its position in `order`."""
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
     return places
 
 
 def numbered(size: int, *numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Those below `size` that occur, and at each of them its place in that list. Nothing is sorted."""
+    """Renumber the distinct values of arrays of integers below `size`, without sorting.
+
+    Returns the distinct values in rising order, and a table of `size` entries from each to its new number.
+    """
     occurs = np.zeros(size, np.bool_)
     for own in numbers:
         occurs[own] = True

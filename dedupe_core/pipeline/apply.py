@@ -1,4 +1,4 @@
-"""Applying: copy the input's files, less the documents and the passages that a record names."""
+"""The second half of a run: copy the input's files without the documents and passages in a record."""
 
 import os
 from collections.abc import Mapping
@@ -35,7 +35,7 @@ class _Copy(NamedTuple):
 
 
 def recorded_files(record: Record, references: bool = False) -> list[InputFile]:
-    """The files that a record was made from, at their present sizes."""
+    """Return the input files, or the `references`, that a record was made from, at their present sizes."""
     files = []
     for entry in record.summary.references if references else record.summary.inputs:
         path = storage.locate(entry.path)
@@ -116,7 +116,7 @@ def _cut_again(runner: TaskRunner, record: Record, files: list[InputFile]) -> tu
 
 
 def _new_texts(corpus: Corpus, left: Corpus, removed: Ragged) -> dict[int, NewTexts]:
-    """For each file with cuts, what is left of its kept documents that have any."""
+    """Return the shortened texts of kept documents, by the index of their file."""
     is_new = left.lengths != corpus.lengths
     is_new[corpus.file_starts[removed.row_of_value] + removed.values] = False
     shard_starts = np.array([shard.start for shard in left.shards])
@@ -131,7 +131,7 @@ def _new_texts(corpus: Corpus, left: Corpus, removed: Ragged) -> dict[int, NewTe
 def _read(
     record: Record, name: str, count: str, files: list[InputFile], columns: list[str]
 ) -> list[np.ndarray]:
-    """The index of each row's file, and then the columns, from one of the record's tables."""
+    """Read and check one of the record's tables. Return each row's file index, and then the `columns`."""
     table = record.table(name, ["file", *columns])
     index = pc.index_in(table["file"], pa.array([file.name for file in files], table["file"].type))
     sizes = pa.array([entry.rows for entry in record.summary.inputs], pa.int64()).take(index)

@@ -1,4 +1,4 @@
-"""What a run cut, in words: for people to look at."""
+"""The passages that a run cut, with the text around them, for people to read."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,7 +27,13 @@ class Excerpt:
 
 
 def excerpts(record: Record, rows: Sequence[int], context: int = 200) -> list[Excerpt]:
-    """The given rows of `cuts.parquet`, which has `record.counts["cuts"]`. It reads their input files."""
+    """Return an `Excerpt` for each of these rows of `cuts.parquet`, with `context` characters on each side.
+
+    The table has `record.counts["cuts"]` rows. The texts are read from the input, which must be unchanged.
+
+        for excerpt in excerpts(record, range(min(record.counts["cuts"], 10))):
+            print(excerpt.before, "[", excerpt.cut, "]", excerpt.after)
+    """
     if not len(rows):
         return []
     cuts = record.table(CUTS).take(np.asarray(rows, np.int64))

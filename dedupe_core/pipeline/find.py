@@ -1,4 +1,4 @@
-"""Finding: read the input, run the stages, and write the removal record. No document is touched."""
+"""The first half of a run: read the input, run the stages, and write the removal record."""
 
 from datetime import UTC, datetime
 from itertools import islice
@@ -112,7 +112,7 @@ def _require_runnable(files: list[InputFile], config: Config) -> None:
 
 
 def _absent_fields(files: list[InputFile], config: Config) -> set[str]:
-    """The optional fields that the first records lack, unless something else needs them."""
+    """Return the optional fields that the first records lack. Stages that read them are skipped."""
     optional = {name for stage in config.stage for name in stage.optional_fields()}
     needed = {
         name for stage in config.stage for name in stage.fields() if name not in stage.optional_fields()

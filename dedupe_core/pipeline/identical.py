@@ -21,7 +21,7 @@ class LargestGroups(NamedTuple):
 
 
 def largest_groups(runner: TaskRunner, corpus: Corpus) -> LargestGroups:
-    """The largest first."""
+    """Find the largest groups of identical texts in the input, the largest first."""
     documents = np.flatnonzero(corpus.lengths[: corpus.input_size] > BLANK)
     alike = same_key(corpus.digests[documents])
     if not alike.rows:

@@ -10,7 +10,7 @@ from dedupe_core.execution.runner import TaskRunner
 from dedupe_core.pipeline.summary import SourceCounts
 
 MAX_SOURCES = 1000
-"""A record or a study lists so many of the largest."""
+"""A record or a study lists at most this many sources, the largest."""
 
 
 def source_sizes(runner: TaskRunner, corpus: Corpus) -> Counter[str]:

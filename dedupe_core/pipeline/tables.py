@@ -29,7 +29,7 @@ class Names:
         return self._ids.take(self._rows[documents])
 
     def recurring_ids(self, documents: np.ndarray) -> pa.Array:
-        """As `ids`, with each spelt out only once."""
+        """Return the ids as a dictionary array, which is smaller where documents repeat."""
         rows, place = numbered(len(self._ids), own := self._rows[documents])
         return pa.DictionaryArray.from_arrays(place[own], self._ids.take(rows))
 
@@ -38,7 +38,7 @@ class Names:
 
 
 def removal_tables(outcome: Outcome, config: Config, names: Names) -> Iterator[pa.Table]:
-    """A row for each removed document, in input order, some at a time."""
+    """Yield the parts of `removed.parquet`: a row for each removed document, in input order."""
     corpus, every = outcome.corpus, Removals.join(outcome.removals)
     stages = _stage_of_row([len(own.removed) for own in outcome.removals])
     _, cluster_of = numbered(len(corpus), outcome.survivors[every.removed])
@@ -65,7 +65,7 @@ def removal_tables(outcome: Outcome, config: Config, names: Names) -> Iterator[p
 
 
 def cut_tables(runner: TaskRunner, outcome: Outcome, config: Config) -> Iterator[pa.Table]:
-    """A row for each cut, in input order, some at a time."""
+    """Yield the parts of `cuts.parquet`: a row for each cut, in input order."""
     every = Cuts(*map(np.concatenate, zip(*outcome.cuts, strict=True)))
     stages = _stage_of_row([len(own.starts) for own in outcome.cuts])
     copies = document_of(every.copies)
@@ -88,7 +88,7 @@ def cut_tables(runner: TaskRunner, outcome: Outcome, config: Config) -> Iterator
 
 
 def overlap_table(runner: TaskRunner, outcome: Outcome, config: Config) -> pa.Table:
-    """A row for each document and reference item that a stage found to overlap, item by item."""
+    """Return `overlaps.parquet`: a row for each document and reference item that a stage found to overlap."""
     documents, items, scores = Removals.join(outcome.overlaps)
     stages = _stage_of_row([len(own.removed) for own in outcome.overlaps])
     names = Names(runner, "recording-overlaps", outcome.corpus, documents, items)
@@ -108,13 +108,13 @@ def set_aside_table(runner: TaskRunner, corpus: Corpus) -> pa.Table:
 
 
 def _spelt_out(columns: Columns) -> pa.Table:
-    """Without dictionaries, so that the file can store its types."""
+    """Build a table with its dictionary columns decoded, so that the file can store its types."""
     coded = {name: own for name, own in columns.items() if isinstance(own, pa.DictionaryArray)}
     return pa.table(columns | {name: own.dictionary_decode() for name, own in coded.items()})
 
 
 def _in_groups(rows: np.ndarray) -> Iterator[np.ndarray]:
-    """At least one, since an empty table too has its columns."""
+    """Split rows into row groups. There is at least one, so that an empty table still has its columns."""
     return (rows[first : first + _ROWS_PER_GROUP] for first in range(0, len(rows) or 1, _ROWS_PER_GROUP))
 
 

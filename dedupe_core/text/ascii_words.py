@@ -18,7 +18,7 @@ from dedupe_core.text.symbols import ascii_symbols, is_token
 BASE = np.uint64(9)
 BLOCK = np.uint64(64)
 WORDS_AT_ONCE = 13
-"""More than most blocks have. So many are always written, and those that are not there overwritten later."""
+"""This many words are always written, which spares a branch. Any surplus is overwritten later."""
 
 NO_SYMBOLS, SYMBOLS_APART, SYMBOLS_IN_NUMBERS = range(3)
 """Symbols are separators, or tokens of their own, or part of the numbers that they touch."""
@@ -62,10 +62,11 @@ def split_ascii(
     spans: np.ndarray | None,
     count: np.uint64,
 ) -> tuple[np.uint64, np.uint64, np.uint64]:
-    """Go on from `at` with an unfinished `token`, up to a byte or less before the ASCII or the text ends.
+    """Tokenise from byte `at` until the ASCII or the text ends, or until one byte before that.
 
-    Returns the new `at`, `token` and `count`. The text lies from `start` to `end`, `symbols` says what
-    becomes of them, and `sums` is room for 33 numbers.
+    The text lies from `start` to `end` in `data`. `token` is the hash of the word in progress, and `count` is
+    how many of `tokens` are filled; the new `at`, `token` and `count` are returned. `symbols` is one of the
+    three modes above, and `sums` is scratch space for 33 numbers.
     """
     size = BLOCK
     while size == BLOCK and at + BLOCK <= np.uint64(len(data)):
@@ -115,7 +116,7 @@ def split_ascii(
 def _tokens_among(
     doubtful: np.uint64, data: np.ndarray, start: np.uint64, at: np.uint64, end: np.uint64, roles: np.ndarray
 ) -> np.uint64:
-    """Those bits of a mask over the block at `at` whose marks are tokens."""
+    """Return those bits of `doubtful`, a mask over the block at `at`, whose marks are tokens."""
     found = np.uint64(0)
     while doubtful:
         place = lowest_bit(doubtful)
@@ -126,7 +127,7 @@ def _tokens_among(
 
 @lean_kernel
 def _locate(letters: np.uint64, at: np.uint64, unfinished: bool, spans: np.ndarray, word: np.uint64) -> None:
-    """Note where each run of set bits starts and ends. The first may go on with the `unfinished` word."""
+    """Write the byte range of each run of `letters` to `spans`. The first may end an `unfinished` word."""
     firsts, lasts = letters & ~(letters << _ONE), letters & ~(letters >> _ONE)
     goes_on = unfinished and (letters & _ONE) != 0
     word += np.uint64(unfinished and not goes_on)

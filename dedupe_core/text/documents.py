@@ -1,4 +1,4 @@
-"""Documents in memory, with the views of them that methods ask for, each computed once."""
+"""Documents in memory, with their tokens, shingles and other derived views, each computed once."""
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
@@ -41,7 +41,7 @@ class Documents:
     """A table with a `text` column, and a `field_column` for each other field that a stage reads."""
 
     def __init__(self, table: pa.Table, lasting: bool = False, space: Allocator = IN_MEMORY) -> None:
-        """Documents that are `lasting` serve many settings, and spend memory to repeat no work."""
+        """Set `lasting` if many settings will read these documents, to cache more of their views."""
         self.table = table
         self._lasting = lasting
         self._space = space
@@ -64,7 +64,7 @@ class Documents:
 
     @cached_property
     def lengths(self) -> np.ndarray:
-        """In characters."""
+        """The number of characters in each text."""
         return count_characters(*self.texts)
 
     @property
@@ -89,6 +89,7 @@ class Documents:
 
     @cached_property
     def digests(self) -> np.ndarray:
+        """The 64-bit number by which labels and configurations name each document."""
         return self.table[IDENTITY].to_numpy() if self.has_identities else digest_rows(*self.texts)
 
     @property
@@ -101,7 +102,7 @@ class Documents:
         return Documents(pa.table({"text": texts} | identities), self._lasting, self._space)
 
     def chunks(self) -> Iterator["Documents"]:
-        """The same documents, a few at a time."""
+        """Yield the documents in consecutive parts that are small enough for the processor's cache."""
         parts = batches(self.texts.sizes, CHUNK_BYTES)
         if len(parts) <= 1:
             yield self
@@ -118,6 +119,7 @@ class Documents:
         return in_threads(function, self.chunks(), self._space.threads)
 
     def view(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Return the value cached under `key`, computing it the first time."""
         if key not in self._views:
             self._views[key] = compute()
         return self._views[key]
@@ -125,7 +127,7 @@ class Documents:
     def tokens(self, shingling: Shingling) -> Ragged:
         """Each document's tokens in order. Chunks that are taken later share them."""
         if (kind := (shingling.unit, shingling.normalisation)) not in self._tokens:
-            if len(batches(self.texts.sizes, CHUNK_BYTES)) > 1:
+            if self._space.on_disk:
                 self._tokens[kind] = self._joined(lambda chunk: chunk.tokens(shingling))
             else:
                 self._tokens[kind] = tokenise(self.texts, shingling.normalisation, shingling.unit == "char")

@@ -61,24 +61,25 @@ def is_token(data: np.ndarray, start: np.uint64, at: np.uint64, end: np.uint64, 
     right, far_right = roles_after(data, after, end, roles)
     # One space may stand between an operator and its operand.
     operand_left, operand_right = far_left if left == SPACE else left, far_right if right == SPACE else right
-    if role == POINT:
-        return right == DIGIT and not left & (LETTER | POINT | CLOSING)
-    if role == COMMA:
-        return left == DIGIT and right == DIGIT
-    if role == OPENING:
-        return left == BANG or bool(operand_left & (OPERATOR | DASH))
-    if role == CLOSING:
-        return bool(operand_right & OPERATOR)
-    if right == EQUALS or (left & _BEFORE_PREFIX and right & _OPERAND_START):  # x != y, !done, -500
-        return True
-    if role == BANG:
-        return left == DIGIT
-    if role != DASH:
-        return False
-    if right == POINT or left == DASH:  # -.5, 5--3
-        return bool((far_right if right == POINT else right) == DIGIT and left != LETTER)
-    second = DIGIT | OPENING | SYMBOL | (DASH if right == SPACE else 0)
-    return bool(operand_left & (DIGIT | CLOSING) and operand_right & second)
+    subtrahend = DIGIT | OPENING | SYMBOL | DASH * (right == SPACE)
+    # The rules are joined without branches, since the processor cannot guess which mark comes next.
+    return (
+        _is(role, POINT) & _is(right, DIGIT) & _is(left, ~(LETTER | POINT | CLOSING))  # .5
+        | _is(role, COMMA) & _is(left, DIGIT) & _is(right, DIGIT)  # 1,500
+        | _is(role, OPENING) & (_is(left, BANG) | _is(operand_left, OPERATOR | DASH))  # 3 * (
+        | _is(role, CLOSING) & _is(operand_right, OPERATOR)  # ) * 3
+        | _is(role, DASH | BANG) & _is(right, EQUALS)  # x != y
+        | _is(role, DASH | BANG) & _is(left, _BEFORE_PREFIX) & _is(right, _OPERAND_START)  # !done, -500
+        | _is(role, BANG) & _is(left, DIGIT)  # 5!
+        | _is(role, DASH) & _is(left, ~LETTER) & _is(right, POINT) & _is(far_right, DIGIT)  # -.5
+        | _is(role, DASH) & _is(left, DASH) & _is(right, DIGIT)  # 5--3
+        | _is(role, DASH) & _is(operand_left, DIGIT | CLOSING) & _is(operand_right, subtrahend)  # 12 - 4
+    )
+
+
+@lean_kernel
+def _is(role: int, roles: int) -> bool:
+    return role & roles != 0
 
 
 @lean_kernel

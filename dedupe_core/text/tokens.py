@@ -47,18 +47,21 @@ _EIGHT, _HIGH_BITS = np.uint64(8), np.uint64(0x8080808080808080)
 
 
 def tokenise(texts: Ragged, normalisation: Normalisation, characters: bool = False) -> Ragged:
-    """Each text's words or, with `characters`, its normalised characters with single spaces between words."""
+    """Return a row of token hashes for each text.
+
+    The tokens are words or, with `characters`, normalised characters with single spaces between words.
+    """
     return _tokenise(texts, alphabet(normalisation), characters)[0]
 
 
 def locate_words(texts: Ragged, normalisation: Normalisation) -> tuple[Ragged, np.ndarray]:
-    """Each text's words, and a row of (start, end) in `texts.values` for each."""
+    """Return each text's words, and an array of shape (words, 2) with their byte ranges in `texts.values`."""
     words, spans = _tokenise(texts, alphabet(normalisation), located=True)
     return words, spans[: len(words.values)]
 
 
 def numbers(texts: Ragged, symbols: bool) -> Ragged:
-    """Each text's numbers: runs of digits, with the points and commas inside them.
+    """Return each text's numbers: runs of digits, with the points and commas inside them.
 
     With `symbols`, a number includes the signs, currencies, exponents and operators that touch it.
     """
@@ -80,27 +83,19 @@ def _tokenise(
     while True:
         tokens, spans = np.empty(room, np.uint64), np.empty((room * located, 2), np.int64)
         unknown = np.zeros(PAGES, np.bool_)
-        if not _split(
-            *texts,
-            *tables,
-            *for_ascii,
-            symbols,
-            characters,
-            tokens,
-            offsets,
-            spans if located else None,
-            unknown,
-        ):
+        results = (tokens, offsets, spans if located else None, unknown)
+        if not _split(*texts, *tables, *for_ascii, symbols, characters, *results):
             room *= 2
         elif unknown.any():
             letters.learn(np.flatnonzero(unknown))
         else:
-            return Ragged(tokens[: offsets[-1]].copy(), offsets), spans  # frees the buffer for the next call
+            tokens.resize(offsets[-1], refcheck=False)  # gives back the spare room without a copy
+            return Ragged(tokens, offsets), spans
 
 
 @kernel
 def count_characters(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """As Arrow's `utf8_length`, in a fifth of its time."""
+    """Count each text's characters. This takes a fifth of the time of Arrow's `utf8_length`."""
     lengths = np.empty(len(offsets) - 1, np.int32)
     for row in range(len(lengths)):
         text, length = data[offsets[row] : offsets[row + 1]], np.int32(0)
@@ -129,7 +124,11 @@ def _split(
     spans: np.ndarray | None,
     unknown: np.ndarray,
 ) -> bool:
-    """Whether there was room. A token's hash is a polynomial in its characters' random values."""
+    """Fill `tokens` and `offsets` for all texts, and return False if `tokens` is too short.
+
+    A word's hash is a polynomial in its characters' random values. Pages of the alphabet that were needed and
+    not yet `known` are flagged in `unknown`; the caller learns them and tries again.
+    """
     count = _NONE  # unsigned indices spare numba its check for negative ones
     for row in range(len(text_offsets) - 1):
         at, end = np.uint64(text_offsets[row]), np.uint64(text_offsets[row + 1])
@@ -215,7 +214,7 @@ def _in_context(
     roles: np.ndarray,
     symbols: int,
 ) -> int:
-    """What the symbol or ambiguous mark at `at` is there: a symbol, a part of a number, or a separator."""
+    """Return the code of the mark at `at` as its neighbours settle it: symbol, part of a number or gap."""
     if code >> KIND_SHIFT == AMBIGUOUS and not is_token(data, start, at, end, roles):
         return SEPARATOR
     if symbols == SYMBOLS_APART:
@@ -227,10 +226,13 @@ def _in_context(
 
 @kernel
 def _cuts(previous: int, code: int) -> bool:
-    """Whether a word ends between two characters. Without spaces, those two decide, so edits stay local."""
+    """Return whether a word ends between two characters.
+
+    In scripts without spaces, a hash of just these two decides, so that an edit moves no cut elsewhere.
+    """
     kind = code >> KIND_SHIFT
-    lot = mix(np.uint64(previous << 32 | code)) >> np.uint64(56)
-    return (kind != previous >> KIND_SHIFT) | (lot < _CUT_CHANCE[np.uint64(kind)])
+    draw = mix(np.uint64(previous << 32 | code)) >> np.uint64(56)
+    return (kind != previous >> KIND_SHIFT) | (draw < _CUT_CHANCE[np.uint64(kind)])
 
 
 @kernel
