@@ -2,8 +2,9 @@
 
     python -m benchmarks.defaults CORPUS...
 
-A corpus is JSON Lines with `text` and a true `cluster`. Identical texts are left out of every figure. The yield
-is the default's right removals over plain MinHash's; the last column counts only the rows that both remove.
+A corpus is JSON Lines with `text` and a true `cluster`. Identical texts are left out of every figure.
+The yield is the default's right removals over plain MinHash's. The last column counts only the rows that
+both remove.
 """
 
 import sys
