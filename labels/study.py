@@ -66,10 +66,10 @@ class Study(StoredStudy):
         if scanned:
             plan = plan.following(self.pool().plan)
         before = stamps(files)
-        identity = work_identity(files, before, resources, plan.model_dump(mode="json"))
+        identity = work_identity(files, before, plan.model_dump(mode="json"))
         folder = storage.locate(resources.work_folder or self.path.parent) / f".{self.path.name}.scan"
         with (
-            staging_output(folder, identity) as draft,
+            staging_output(folder, identity, resources) as draft,
             open_runner(draft.folder, resources, progress) as runner,
         ):
             pool, table, aliases = scan_corpus(runner, files, plan, listing.notes)

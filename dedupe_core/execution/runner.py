@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import pyarrow as pa
@@ -29,6 +30,7 @@ Tidy = Callable[..., None]
 """Takes a task's own arguments once it is marked as done, and may destroy what the task read."""
 
 _TASKS_IN_MEMORY = 32
+_TASK_SIZE_FILE = "task-bytes"
 
 
 def no_progress(title: str, done: int, total: int) -> None:
@@ -45,6 +47,11 @@ class Resources(ConfigModel):
     memory_limit: ByteSize = Field(ByteSize(1 << 30), ge=1 << 20)
     """Bytes. Tasks are sized by it, and one that cannot be cut smaller spills to disk."""
 
+    @property
+    def task_bytes(self) -> int:
+        """The largest task size. It ignores the thread count, so that any machine can resume a run."""
+        return self.memory_limit // _TASKS_IN_MEMORY
+
 
 @dataclass(frozen=True)
 class TaskRunner:
@@ -52,14 +59,15 @@ class TaskRunner:
     executor: Executor
     threads: int
     """For work that stays in this process."""
-    task_bytes: int
-    """About how much data one task should hold at a time."""
+    memory_limit: int
+    _settle_task_bytes: Callable[[], int]
     progress: Progress = no_progress
     prefix: str = ""
 
     @property
-    def memory_limit(self) -> int:
-        return self.task_bytes * _TASKS_IN_MEMORY
+    def task_bytes(self) -> int:
+        """About how much data one task should hold. Once it is read, it stays the same for resumed runs."""
+        return self._settle_task_bytes()
 
     def within(self, name: str, title: str) -> "TaskRunner":
         return replace(self, folder=self.folder / name, prefix=f"{title}: ")
@@ -101,14 +109,33 @@ class TaskRunner:
 
 @contextmanager
 def open_runner(folder: UPath, resources: Resources, progress: Progress) -> Iterator[TaskRunner]:
+    """Start the threads, or connect to the cluster, for tasks whose files go in `folder`."""
+
+    @cache
+    def settle_task_bytes() -> int:
+        if begun_with := _stored_task_bytes(folder):
+            return begun_with
+        storage.write_bytes(folder / _TASK_SIZE_FILE, b"%d" % resources.task_bytes)
+        return resources.task_bytes
+
     threads = resources.threads or pa.cpu_count()
     with (
         _heeding_interrupts(progress) as progress,
         threadpool_limits(1, "blas"),  # the tasks fill the cores already
         _cluster(resources.scheduler) if resources.scheduler else ThreadPoolExecutor(threads) as executor,
     ):
-        # The size must not follow the thread count, or a resumed run could cut its tasks differently.
-        yield TaskRunner(folder, executor, threads, resources.memory_limit // _TASKS_IN_MEMORY, progress)
+        yield TaskRunner(folder, executor, threads, resources.memory_limit, settle_task_bytes, progress)
+
+
+def tasks_fit(folder: UPath, resources: Resources) -> bool:
+    """Whether the interrupted work in `folder` can go on within the memory limit that is now asked for."""
+    return _stored_task_bytes(folder) <= resources.task_bytes
+
+
+def _stored_task_bytes(folder: UPath) -> int:
+    """The task size by which the work in `folder` was divided, or 0 if no step has needed one yet."""
+    stored = folder / _TASK_SIZE_FILE
+    return int(stored.read_bytes()) if stored.exists() else 0
 
 
 @contextmanager

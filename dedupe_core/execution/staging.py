@@ -15,7 +15,7 @@ from upath import UPath
 
 from dedupe_core.errors import DupelabError, OutsideError, outside_cause
 from dedupe_core.execution import ownership, remote, storage
-from dedupe_core.execution.runner import TaskRunner
+from dedupe_core.execution.runner import Resources, TaskRunner, tasks_fit
 from dedupe_core.execution.threads import in_threads, taking_turns
 from dedupe_core.execution.urls import redact_message
 from dedupe_core.kernels.ragged import batches
@@ -61,11 +61,13 @@ class StagedOutput:
 
 @contextmanager
 def staging_output(
-    out: UPath, identity: str, admit: Callable[[], None] = lambda: None
+    out: UPath, identity: str, resources: Resources, admit: Callable[[], None] = lambda: None
 ) -> Iterator[StagedOutput]:
-    """Work left by a run of the same `identity` is taken up; it is kept again unless the input is at fault.
+    """Lock the folder `out`, and yield a hidden folder in it where the results are staged.
 
-    `admit` may refuse the run, once no other process can write to the folder.
+    Work that an interrupted run of the same `identity` left there is resumed, unless its tasks are too large
+    for `resources`. If this run fails, its work is kept too, unless the input is at fault. `admit` is called
+    once the lock is held, and may refuse the run.
     """
     folder = out / _WORK / xxhash.xxh3_64_hexdigest(identity.encode())
     with remote.reaching(out, "written"):
@@ -76,7 +78,7 @@ def staging_output(
         with _locked(out):
             admit()
             _require_only_work(out)
-            if not (resumed := folder.exists() and not _may_be_torn(folder)):
+            if not (resumed := folder.exists() and not _may_be_torn(folder) and tasks_fit(folder, resources)):
                 _discard_work(out)
             try:
                 with _unsynced(folder):

@@ -52,7 +52,8 @@ def find(
     with (
         staging_output(
             folder,
-            work_identity(every, before, resources, stored_tables(config), and_apply),
+            work_identity(every, before, stored_tables(config), and_apply),
+            resources,
             lambda: _require_room(earlier, every, overwrite),
         ) as draft,
         open_runner(draft.folder, resources, progress) as runner,
@@ -80,12 +81,12 @@ def apply(
     record, resources = Record.open(out), resources or Resources()
     files = reachable_files(record)
     before = stamps(files)
-    identity = work_identity(files, before, resources, record.summary.model_dump(exclude={"audit"}))
+    identity = work_identity(files, before, record.summary.model_dump(exclude={"audit"}))
     expected = [f"{name}/{file.name}" for name in _APPLIED for file in files]
     earlier = ownership.Replacement(record.folder, _APPLIED, "run", expected)
     with (
         staging_output(
-            record.folder, identity, lambda: _require_unapplied(record, earlier, overwrite)
+            record.folder, identity, resources, lambda: _require_unapplied(record, earlier, overwrite)
         ) as draft,
         open_runner(draft.folder, resources, progress) as runner,
     ):
@@ -97,10 +98,10 @@ def apply(
     return replace(record, left_out=added_files(record, files))
 
 
-def work_identity(files: list[InputFile], stamped: list[int], resources: Resources, *asked: object) -> str:
-    """All that the shards of some work depend on. An interrupted run is resumed only if this is the same."""
+def work_identity(files: list[InputFile], stamped: list[int], *asked: object) -> str:
+    """Describe all that a result depends on. An interrupted run is resumed only if this is the same."""
     listed = [(file.name, file.role) for file in files]
-    return json.dumps([listed, stamped, resources.memory_limit, versions(), *asked])
+    return json.dumps([listed, stamped, versions(), *asked])
 
 
 def _require_room(earlier: ownership.Replacement, files: list[InputFile], overwrite: bool) -> None:

@@ -123,6 +123,32 @@ def test_a_resumed_run_repeats_no_finished_task(tmp_path, corpus, monkeypatch):
     assert len(finished) > len(tasks) > 0 and finished.isdisjoint(tasks)
 
 
+@pytest.mark.parametrize(
+    ("first", "step", "second", "resumes"),
+    [
+        ({"memory_limit": "1MiB"}, "Stage 2, minhash: gathering", {"memory_limit": "1GiB"}, True),
+        ({"memory_limit": "1MiB"}, "Stage 2, minhash: hashing", {"memory_limit": "2MiB"}, True),
+        ({"threads": 1}, "Stage 2, minhash: gathering", {"threads": 3}, True),
+        ({"memory_limit": "1GiB"}, "Reading", {"memory_limit": "1MiB"}, True),
+        ({"memory_limit": "1GiB"}, "Stage 2, minhash: gathering", {"memory_limit": "1MiB"}, False),
+    ],
+)
+def test_other_resources_repeat_no_task_unless_the_tasks_are_now_too_large(
+    tmp_path, monkeypatch, first, step, second, resumes
+):
+    corpus = [str(write_jsonl(tmp_path / "corpus.jsonl", families(1, 400)))]
+    find(corpus, Config(), tmp_path / "clean")
+    tasks, write = [], storage.write_table
+    monkeypatch.setattr(storage, "write_table", lambda path, table: (tasks.append(path), write(path, table)))
+    with pytest.raises(KeyboardInterrupt):
+        find(corpus, Config(), tmp_path / "out", resources=Resources(**first), progress=stop_at(step))
+    finished = set(tasks)
+    tasks.clear()
+    find(corpus, Config(), tmp_path / "out", resources=Resources(**second))
+    assert finished and finished.isdisjoint(tasks) == resumes
+    assert output_state(tmp_path / "out") == output_state(tmp_path / "clean")
+
+
 @pytest.mark.parametrize("wrapped", [False, True])
 def test_a_failing_disk_discards_no_work(tmp_path, corpus, wrapped):
     def fail(title, done, total):
