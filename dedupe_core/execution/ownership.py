@@ -9,7 +9,7 @@ import json
 import os
 import stat
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Literal, NamedTuple
@@ -142,6 +142,22 @@ def amend(path: UPath, content: bytes, kind: Kind) -> None:
         storage.write_durably(path.resolve(), content)
     else:
         save(path, content, kind, overwrite=True)
+
+
+@contextmanager
+def importing(path: UPath, kind: Kind) -> Iterator[None]:
+    """Read a file into a study within this. If dupelab wrote the file, it may then replace it again.
+
+    The checksum is taken first, so an edit that is saved during the import stays protected.
+    """
+    imported = None
+    with suppress(OSError):
+        if path.name in _load(path.parent).get(kind, {}):
+            imported = checksum(path.parent, path.name)
+    yield
+    if imported:
+        with suppress(OSError, DupelabError):  # in a read-only folder, the file just stays protected
+            _single(path, kind)._store({path.name: [imported]}, None)
 
 
 def free_name(path: UPath, kind: Kind) -> UPath:
