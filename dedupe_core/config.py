@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-import tomli_w
 from pydantic import Field, TypeAdapter, ValidationError, field_validator, model_validator
 from upath import UPath
 
@@ -20,9 +19,21 @@ from dedupe_core.methods.exact import Exact
 from dedupe_core.methods.minhash import MinHash
 from dedupe_core.migration import config_from_v1
 from dedupe_core.text.documents import SOURCE
+from dedupe_core.toml_text import toml_table
 
 FORMAT_VERSION = 2
 MAX_STAGES = 64
+_ALWAYS_WRITTEN: tuple[str, ...] = (
+    "text",
+    "method",
+    "shingle",
+    "shingle_size",
+    "threshold",
+    "bands",
+    "rows",
+    "distance",
+)
+_ALWAYS_WRITTEN += ("verify", "tokens", "rule", "clusters")
 
 Digest = Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
 Parsed = TypeVar("Parsed")
@@ -132,7 +143,16 @@ class Config(ConfigModel):
         )
 
     def to_toml(self) -> str:
-        return tomli_w.dumps(self.tables())
+        """The configuration for people to read: the stages first, and the digests and the evidence last.
+
+        Seldom-set keys are left out at their defaults, which `version` fixes for every later release.
+        """
+        tables = [("[input]", self.input), ("[reference]", self.reference)]
+        every = [*tables, *(("[[stage]]", stage) for stage in self.stage), ("[keep]", self.keep)]
+        parts = [f"version = {self.version}\n"]
+        parts += [toml_table(header, _short(table)) for header, table in every if table]
+        parts += [toml_table("[evidence]", self.tables()["evidence"])] if self.evidence else []
+        return "\n".join(parts)
 
     def save(self, path: str | Path | UPath) -> None:
         """Only a configuration that dupelab wrote, and that nobody has changed, is replaced."""
@@ -154,6 +174,16 @@ def parse(shape: type[Parsed], tables: Mapping[str, Any], origin: str) -> Parsed
 
 def parse_stage(table: Mapping[str, Any], origin: str = "setting") -> AnyStage:
     return parse(Config, {"stage": [table]}, origin).stage[0]
+
+
+def _short(table: ConfigModel) -> dict[str, Any]:
+    """A table's keys, less those that are seldom set and whose absence would change nothing."""
+    keys = table.model_dump(mode="json", exclude_none=True)
+    needed = {*_ALWAYS_WRITTEN, *table.model_dump(exclude_defaults=True)}
+    short = {key: value for key, value in keys.items() if key in needed}
+    # Some defaults depend on other keys.
+    keys = short if type(table).model_validate(short) == table else keys
+    return dict(sorted(keys.items(), key=lambda item: item[0] in ("apart", "protect", "exempt")))
 
 
 def _explain(problem: Mapping[str, Any]) -> str:

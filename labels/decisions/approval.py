@@ -1,23 +1,22 @@
 """The task of approving a setting: `Study.approvals`."""
 
-import getpass
 import json
 import shlex
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import xxhash
-
 from dedupe_core.config import Config
 from dedupe_core.errors import DupelabError
-from dedupe_core.formats.base import Input
+from dedupe_core.execution.runner import Progress, no_progress
 from dedupe_core.kernels.hashing import to_hex
 from dedupe_core.methods.exact import Exact
+from labels.decisions.evidence import basis, evidence
 from labels.decisions.families import with_protection
+from labels.decisions.sparing import bare, runs_alike, spared_keep, spares_as_much
+from labels.decisions.tracing import trace_families
 from labels.estimates.comparing import Comparing
-from labels.estimates.figures import setting_json
+from labels.estimates.figures import Comparison
 from labels.estimates.impact import heavily_reduced_sources
 from labels.pool.pool import Pool
 from labels.pool.settings import Setting
@@ -25,15 +24,12 @@ from labels.store.decisions import add_approval, read_approvals
 from labels.store.snapshot import Snapshot
 from labels.store.state import read_state, update_state
 from labels.store.stored import StoredStudy
-from labels.verdicts import with_verdicts
 
 EXACT = Exact().name
 MAX_CONCERNS = 5
 """How many concerns are spelled out when the user is asked to confirm."""
 
-# Stored approvals hold a digest of exactly these keys of `[input]`, in this order, so they must not change.
-_DIGESTED_KEYS = ("text", "id", "source", "vectors", "encoding", "quotes", "skip_bad")
-# These keys decide which texts are read too. They are compared with the approved configuration's instead.
+# These keys of `[input]` decide which texts are read, but are not in the stored digest of the corpus.
 _COMPARED_KEYS = {"roles", "format", "header"}
 
 
@@ -52,6 +48,8 @@ class Proposal:
     """Sentences on the consequences that the user must confirm."""
     supported: bool
     """Whether the labels show that its removal precision is at least the floor."""
+    basis: dict[str, str]
+    """Digests of the labels and the corpus from which it was prepared."""
 
     @property
     def warning(self) -> str:
@@ -63,7 +61,16 @@ class Approval:
     number: int
     config: Config
     outdated: list[str]
-    """Which of "labels" and "corpus" have changed since the approval."""
+    """Which of "labels", "protections" and "corpus" have changed since the approval."""
+
+    @property
+    def name(self) -> str:
+        return str(self.config.evidence["setting"])
+
+    @property
+    def changes(self) -> str:
+        """A sentence on what has changed since the approval. It is empty if nothing has."""
+        return f"The {' and the '.join(self.outdated)} changed after this approval." if self.outdated else ""
 
 
 class Approvals:
@@ -78,61 +85,70 @@ class Approvals:
         floor: float | None = None,
         by: str | None = None,
         preset: Config | None = None,
+        for_tool: tuple[str, Comparison] | None = None,
     ) -> Proposal:
         """Prepare the approval of a setting, of `exact` matching alone, or by default of the recommended one.
 
         `floor` replaces the study's floor for this call, and `by` is who approves. `preset` is the published
         configuration called `name`, if there is one. It is proposed if the study has no setting of that name.
+        `for_tool` names another tool that will run the setting, with the comparison of what it can run.
         """
-        now, comparison = self._study.snapshot(), self._comparing.compare(floor)
-        pool, floor = now.pool, comparison.floor
+        now = self.trace()
+        comparison = for_tool[1] if for_tool else self._comparing.compare(floor)
         if not (name := name or comparison.recommended):
+            advice = f"{comparison.advice.summary} {comparison.advice.next_step}".strip()
             raise DupelabError(
-                f"No setting is recommended. {comparison.advice.summary} "
-                f"{comparison.advice.next_step} You can also name a setting, or approve `{EXACT}`."
+                f"No setting is recommended. {advice} You can also name a setting, or approve `{EXACT}`."
             )
-        estimates: dict[str, Any] = {}
-        if name == EXACT:
-            config, unmeasured, concerns, supported = Config(stage=(Exact(),)), [], [], True
-        elif preset and name not in pool.settings:
-            config, supported = preset, False
-            unmeasured = [stage.describe() for stage in preset.stage if stage.name != EXACT]
-            concerns = [f"The study has no figures for it as a whole. It runs: {'; '.join(unmeasured)}."]
-            concerns += _source_concerns(pool, [each.name for each in Setting.within(preset, name)])
+        if name == EXACT or (preset and name not in now.pool.settings):
+            config = preset if preset and name != EXACT else Config(stage=(Exact(),))
+            return self._unmeasured(now, comparison, name, config, by)
+        proposal = self._measured(now, comparison, now.pool.setting(name), by)
+        return _noting(proposal, tool=for_tool[0]) if for_tool else proposal
+
+    def renew(self, approval: Approval, by: str | None = None) -> Proposal:
+        """Prepare the approval of the same stages and keep rule, for the study as it is now."""
+        now, earlier = self.trace(), approval.config
+        comparison = self._comparing.compare(now.state.floor_or(earlier.evidence["min_precision"]))
+        if setting := _setting_of(now.pool, approval):
+            proposal = self._measured(now, comparison, setting, by)
         else:
-            setting = pool.setting(name)
-            figures = (comparison if setting.listed else self._comparing.compare(floor, [name]))[name]
-            config, unmeasured = setting.config(pool.plan.input), setting.companions()
-            concerns, supported = self.concerns(name, now), figures.qualifies
-            estimates = {key: setting_json(figures)[key] for key in ("pairs", "removals")}
-        evidence = {
-            "setting": name,
-            "approved_by": by or getpass.getuser(),
-            "approved_at": datetime.now(UTC).isoformat(timespec="seconds"),
-            "recommended": name == comparison.recommended,
-            "min_precision": floor,
-            "labels": comparison.labels,
-            "model_labelled": int(now.labels["model"].sum()),
-            "reviewers": sorted(set(now.standing["reviewer"])),
-            "policy": now.policy.model_dump(),
-            "estimates": _without_nulls(estimates) | {"projected": comparison.projected},
-            "unmeasured_stages": unmeasured,
-            "corpus": {
-                "inputs": list(pool.plan.inputs),
-                "documents": pool.facts.documents,
-                "fingerprint": _basis(now)["corpus"],
-            },
-        }
-        config = self.adapt(config).model_copy(update={"evidence": evidence})
-        return Proposal(name, config, floor, concerns, supported)
+            config = earlier.model_copy(update={"keep": bare(earlier.keep)})
+            proposal = self._unmeasured(now, comparison, approval.name, config, by)
+        if "corpus" not in approval.outdated and spares_as_much(proposal.config.keep, earlier.keep):
+            proposal = replace(proposal, concerns=[])  # the earlier yes covers them
+        return _noting(proposal, renews=approval.number)
+
+    def current(self, approval: Approval) -> Approval | None:
+        """Return this approval if it is up to date, or else a later one of its setting that is."""
+        return next(
+            (
+                each
+                for each in self.history()[::-1]
+                if each.number >= approval.number
+                and not each.outdated
+                and runs_alike(each.config, approval.config)
+            ),
+            None,
+        )
+
+    def up_to_date(self, approval: Approval, by: str | None = None, confirmed: bool = False) -> Config:
+        """Return the approved configuration with today's verdicts, protections and corpus.
+
+        If any of them has changed, this records a new approval.
+        """
+        self.trace()
+        if current := self.current(approval):
+            return current.config
+        return self.approve(self.renew(approval, by), confirmed)
 
     def approve(self, proposal: Proposal, confirmed: bool = False) -> Config:
         """Record the approval and return its configuration. A proposal with concerns must be `confirmed`."""
         if proposal.concerns and not confirmed:
             raise NeedsConfirmation(f"{proposal.name} needs an explicit yes. {proposal.warning}")
-        basis = _basis(self._study.snapshot())
+        stored = json.dumps(proposal.config.tables()), json.dumps(proposal.basis)
         with self._study.store.writing() as connection:
-            add_approval(connection, json.dumps(proposal.config.tables()), json.dumps(basis))
+            add_approval(connection, *stored)
         return proposal.config
 
     def adapt(self, config: Config) -> Config:
@@ -140,16 +156,17 @@ class Approvals:
 
         It reads the corpus as the scan did, and spares the pairs told apart and the protected texts.
         """
-        now = self._study.snapshot()
-        keep = with_verdicts(config.keep, now.labels, now.state.protected)
-        keep = keep.model_copy(update={"exempt": tuple(sorted({*keep.exempt, *now.state.exempt}))})
-        return config.model_copy(update={"input": now.pool.plan.input, "keep": keep})
+        return _adapted(config, self.trace())
+
+    def trace(self, progress: Progress = no_progress) -> Snapshot:
+        """Find all members of the protected families: see `tracing.trace_families`."""
+        return trace_families(self._study, progress)
 
     def concerns(self, name: str, now: Snapshot) -> list[str]:
         """Return a sentence for each consequence of approving this setting that needs an explicit yes."""
         if name == EXACT:
             return []
-        found = _source_concerns(now.pool, [name])
+        found = _source_concerns(now, [name])
         if unmeasured := now.pool.setting(name).companions():
             found.insert(0, f"It also runs stages that its figures leave out: {'; '.join(unmeasured)}.")
         return found
@@ -161,12 +178,16 @@ class Approvals:
         if not rows:
             return []
         now = self._study.snapshot()
-        current, approvals = _basis(now), []
-        for number, tables, basis in rows:
-            config = Config.model_validate_json(tables)
-            changed = {part: current[part] != digest for part, digest in json.loads(basis).items()}
-            changed["corpus"] |= _compared(config.input) != _compared(now.pool.plan.input)
-            approvals.append(Approval(number, config, [part for part in changed if changed[part]]))
+        current, approvals = basis(now), []
+        for number, tables, digests in rows:
+            config, then = Config.model_validate_json(tables), json.loads(digests)
+            approval = Approval(number, config, [])
+            changed = {
+                "labels": current["labels"] != then["labels"],
+                "protections": _protections_differ(approval, now),
+                "corpus": current["corpus"] != then["corpus"] or _reads_otherwise(config, now.pool),
+            }
+            approvals.append(replace(approval, outdated=[part for part in changed if changed[part]]))
         return approvals
 
     def protect(self, family: int, now: Snapshot, on: bool = True) -> None:
@@ -183,6 +204,28 @@ class Approvals:
             others = set(read_state(connection).exempt) - {name}
             update_state(connection, exempt=sorted(others | {name} if on else others))
 
+    def _measured(self, now: Snapshot, comparison: Comparison, setting: Setting, by: str | None) -> Proposal:
+        name = setting.name
+        compared = any(each.setting.name == name for each in comparison.figures)
+        figures = (comparison if compared else self._comparing.compare(comparison.floor, [name]))[name]
+        facts = evidence(now, comparison, name, by, figures, setting.companions())
+        config = _adapted(setting.config(now.pool.plan.input), now).model_copy(update={"evidence": facts})
+        return Proposal(
+            name, config, comparison.floor, self.concerns(name, now), figures.qualifies, basis(now)
+        )
+
+    def _unmeasured(
+        self, now: Snapshot, comparison: Comparison, name: str, config: Config, by: str | None
+    ) -> Proposal:
+        stages = [stage.describe() for stage in config.stage if stage.name != EXACT]
+        concerns = [f"The study has no figures for it as a whole. It runs: {'; '.join(stages)}."] * bool(
+            stages
+        )
+        concerns += _source_concerns(now, [each.name for each in Setting.within(config, name)])
+        facts = evidence(now, comparison, name, by, None, stages)
+        config = _adapted(config, now).model_copy(update={"evidence": facts})
+        return Proposal(name, config, comparison.floor, concerns, not stages, basis(now))
+
 
 def run_command(approved: Config, file: str | Path) -> str:
     """Return the shell command that runs an approved configuration, saved as `file`, on its corpus."""
@@ -190,32 +233,41 @@ def run_command(approved: Config, file: str | Path) -> str:
     return shlex.join(["dupelab", "run", *inputs, "--config", str(file), "--out", "deduplicated"])
 
 
-def _source_concerns(pool: Pool, names: list[str]) -> list[str]:
+def in_words(config: Config) -> str:
+    """Describe a configuration's stages, leaving out the removal of identical texts unless that is all."""
+    stages = [stage for stage in config.stage if stage.name != EXACT] or list(config.stage)
+    connected = ", connected clusters" * (config.keep.clusters == "connected")
+    return "; then ".join(stage.describe() for stage in stages) + connected
+
+
+def _adapted(config: Config, now: Snapshot) -> Config:
+    keep = spared_keep(config.keep, now.labels, now.state)
+    return config.model_copy(update={"input": now.pool.plan.input, "keep": keep})
+
+
+def _noting(proposal: Proposal, **facts: Any) -> Proposal:
+    config = proposal.config
+    return replace(proposal, config=config.model_copy(update={"evidence": config.evidence | facts}))
+
+
+def _setting_of(pool: Pool, approval: Approval) -> Setting | None:
+    """Return the study's setting that was approved. After a rescan its name can mean another."""
+    setting = pool.settings.get(approval.name)
+    return setting if setting and runs_alike(setting.config(pool.plan.input), approval.config) else None
+
+
+def _protections_differ(approval: Approval, now: Snapshot) -> bool:
+    keep, setting = approval.config.keep, _setting_of(now.pool, approval)
+    wanted = spared_keep(setting.keep if setting else bare(keep), now.labels[:0], now.state)
+    return (set(wanted.protect), set(wanted.exempt)) != (set(keep.protect), set(keep.exempt))
+
+
+def _reads_otherwise(config: Config, pool: Pool) -> bool:
+    then, now = (options.model_dump(include=_COMPARED_KEYS) for options in (config.input, pool.plan.input))
+    return then != now or config.evidence["corpus"]["inputs"] != list(pool.plan.inputs)
+
+
+def _source_concerns(now: Snapshot, names: list[str]) -> list[str]:
+    pool = now.pool
     judged = (pool.judged[name] for name in names if name in pool.judged)
     return [sentence for each in judged for sentence in heavily_reduced_sources(pool, each)]
-
-
-def _basis(now: Snapshot) -> dict[str, str]:
-    """Return digests of the labels and of the corpus, which later show whether an approval is outdated."""
-    labels, options = now.labels, now.pool.plan.input.model_dump(mode="json")
-    reading = {key: options[key] for key in _DIGESTED_KEYS} | {"encoding": options["encoding"] or "utf-8"}
-    parts = {
-        "labels": sorted(
-            zip(labels.index, labels["duplicate"].fillna(0.5), labels["wrong_copy"], strict=True)
-        ),
-        "corpus": [list(now.pool.facts.files.values()), reading],
-    }
-    return {name: xxhash.xxh3_128_hexdigest(json.dumps(part).encode()) for name, part in parts.items()}
-
-
-def _compared(options: Input) -> dict[str, Any]:
-    return options.model_dump(include=_COMPARED_KEYS)
-
-
-def _without_nulls(table: dict[str, Any]) -> dict[str, Any]:
-    """Drop the None values at every depth, since TOML has no null."""
-    return {
-        key: _without_nulls(value) if isinstance(value, dict) else value
-        for key, value in table.items()
-        if value is not None
-    }

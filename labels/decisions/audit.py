@@ -9,13 +9,18 @@ from typing import NamedTuple
 import pandas as pd
 from upath import UPath
 
+from dedupe_core.config import Config
 from dedupe_core.config_model import ConfigModel
 from dedupe_core.execution import ownership
+from dedupe_core.methods.base import Matcher
 from dedupe_core.pipeline.record import Record
 from dedupe_core.pipeline.summary import AuditSummary
+from dedupe_core.wording import counted
+from labels.decisions.sparing import spared_keep
 from labels.intervals import Interval
 from labels.pool.pool import pair_key
-from labels.verdicts import AUDIT, with_verdicts
+from labels.store.state import State
+from labels.verdicts import AUDIT
 
 DEFAULT_SIZE = 100
 MAX_FULL_REVIEW = 300
@@ -47,6 +52,9 @@ class Audit(ConfigModel):
     """Whether `removals` is the whole population, the riskiest first, rather than a random sample."""
     removals: tuple[Removal, ...]
 
+    def is_of(self, record: Record) -> bool:
+        return (self.folder, self.run) == (str(record.folder), record.summary.created)
+
 
 @dataclass(frozen=True)
 class AuditResult:
@@ -71,16 +79,21 @@ class AuditResult:
         return self.wrong + self.wrong_copy
 
 
+class Audited(NamedTuple):
+    drawn: Audit
+    result: AuditResult
+
+
 def audit_result(audit: Audit, labels: pd.DataFrame) -> AuditResult:
     """Count the verdicts on an audit's removals. `labels` is `Study.labels()`."""
     keys = [removal.key for removal in audit.removals]
     # Labels from before the audit are no random part of it: they count once the queue reaches them.
     reached = next((position for position, key in enumerate(keys) if key not in labels.index), len(keys))
     asked = set(labels.index[labels["drawn"] == AUDIT + audit.name])
-    counted = labels.loc[keys[:reached] + [key for key in keys[reached:] if key in asked]]
-    right, wrong = int((counted["duplicate"] == 1).sum()), int((counted["duplicate"] == 0).sum())
+    judged = labels.loc[keys[:reached] + [key for key in keys[reached:] if key in asked]]
+    right, wrong = int((judged["duplicate"] == 1).sum()), int((judged["duplicate"] == 0).sum())
     if not audit.complete:
-        precision = binomial_interval(counted["duplicate"])
+        precision = binomial_interval(judged["duplicate"])
     elif right + wrong and reached == len(keys):
         precision = Interval(right / (right + wrong), right / len(keys), 1 - wrong / len(keys))
     else:
@@ -90,9 +103,9 @@ def audit_result(audit: Audit, labels: pd.DataFrame) -> AuditResult:
         queued=len(keys),
         right=right,
         wrong=wrong,
-        unsure=len(counted) - right - wrong,
-        wrong_copy=int(counted["wrong_copy"].sum()),
-        model_labelled=int(counted["model"].sum()),
+        unsure=len(judged) - right - wrong,
+        wrong_copy=int(judged["wrong_copy"].sum()),
+        model_labelled=int(judged["model"].sum()),
         precision=precision,
     )
 
@@ -117,17 +130,36 @@ def binomial_interval(outcomes: pd.Series) -> Interval | None:
     return Interval(right / (right + wrong), low, high)
 
 
-def write_result(record: Record, audit: Audit, labels: pd.DataFrame) -> None:
-    """Write the result into the run's `run.json`, and `NEXT_CONFIG` if any removal was rejected."""
-    result = audit_result(audit, labels)
+def audited_config(record: Record, labels: pd.DataFrame, state: State) -> Config:
+    """Return the run's configuration, extended to spare what reviewers have since rejected or protected."""
+    return record.config.model_copy(update={"keep": spared_keep(record.config.keep, labels, state)})
+
+
+def write_summary(record: Record, audit: Audit, result: AuditResult) -> None:
+    """Write the result into the run's `run.json`."""
     entry = asdict(result) | {
         "precision": result.precision and result.precision._asdict(),
         "sample": "all removals" if audit.complete else "random",
         "drawn_at": audit.created,
     }
-    if record.summary.audit == (summary := AuditSummary.model_validate(entry)):
-        return
-    record.save_audit(summary)
-    if result.rejected:
-        keep = with_verdicts(record.config.keep, labels, {})
-        record.config.model_copy(update={"keep": keep}).save(next_config(record))
+    if record.summary.audit != (summary := AuditSummary.model_validate(entry)):
+        record.save_audit(summary)
+
+
+def left_out(record: Record) -> str:
+    """Return a sentence on what the run took out that no audit judges. It is empty if there is none."""
+    stages = list(zip(record.config.stage, record.summary.stages, strict=True))
+    identical = sum(counts.removed for stage, counts in stages if stage.only_identical)
+    by_passages = sum(counts.removed for stage, counts in stages if not isinstance(stage, Matcher))
+    cuts = record.summary.counts.cuts
+    parts = [counted(identical, "identical copy", "identical copies")] * bool(identical)
+    parts += [counted(cuts, "cut passage")] * bool(cuts)
+    parts += [f"{counted(by_passages, 'document')} removed for shared passages"] * bool(by_passages)
+    return f"An audit does not judge this run's {' or '.join(parts)}." if parts else ""
+
+
+def nothing_to_audit(record: Record) -> str:
+    """Say why a run has no removals that an audit can judge."""
+    if unjudged := left_out(record):
+        return f"There is nothing to audit, since no document was removed for a similar one. {unjudged}"
+    return "There is nothing to audit, since the run removed nothing."

@@ -17,11 +17,15 @@ from labels.decisions.audit import (
     DEFAULT_SIZE,
     MAX_SIZE,
     Audit,
+    Audited,
     AuditResult,
     Removal,
     audit_result,
+    audited_config,
     binomial_interval,
-    write_result,
+    next_config,
+    nothing_to_audit,
+    write_summary,
 )
 from labels.decisions.removals import auditable, overlap_pairs, removal_locations
 from labels.intervals import Interval
@@ -51,9 +55,7 @@ class Audits:
         record = Record.open(folder)
         candidates = auditable(record)
         if candidates.empty:
-            raise DupelabError(
-                f"The run in {folder} removed only identical texts, or nothing: there is nothing to audit."
-            )
+            raise DupelabError(nothing_to_audit(record))
         if (size := len(candidates) if everything else min(size, len(candidates))) > MAX_SIZE:
             raise DupelabError(f"An audit holds at most {MAX_SIZE:,} removals, not {size:,}. Draw a sample.")
         complete = size == len(candidates)
@@ -75,10 +77,19 @@ class Audits:
 
     def of(self, record: Record, complete: bool = False) -> Audit | None:
         """Return the run's newest audit. With `complete`, return it only if it holds every removal."""
-        for audit in self.newest() if self._study.path.exists() else ():
-            if (audit.folder, audit.run) == (str(record.folder), record.summary.created):
+        for audit in self._all():
+            if audit.is_of(record):
                 return audit if audit.complete or not complete else None
         return None
+
+    def results(self, record: Record, labels: pd.DataFrame) -> list[Audited]:
+        """Return every audit of the run, with first the one that speaks for it.
+
+        That is the one whose figure rests on the most labels, so drawing again takes no result away.
+        """
+        audits = [each for each in self._all() if each.is_of(record)]
+        found = [Audited(audit, audit_result(audit, labels)) for audit in audits]
+        return sorted(found, key=lambda each: (not each.result.precision, -each.result.labelled))
 
     def result(self, audit: Audit) -> AuditResult:
         """Return what reviewers have found so far, and write it into the run's record."""
@@ -87,10 +98,8 @@ class Audits:
 
     def newest(self) -> list[Audit]:
         """Return the newest audit of each run's folder, the newest first."""
-        with self._study.store.reading() as connection:
-            rows = read_audits(connection)
         newest: dict[str, Audit] = {}
-        for audit in map(Audit.model_validate_json, rows):
+        for audit in self._all():
             newest.setdefault(audit.folder, audit)
         return list(newest.values())
 
@@ -114,13 +123,20 @@ class Audits:
         ]
 
     def update_records(self) -> None:
-        """Write each audit's current result into its run's folder: see `audit.write_result`."""
+        """Write each audited run's result into its `run.json`, and `NEXT_CONFIG` once a removal is rejected."""
         if not (runs := list(self.with_records())):
             return
-        labels = self._study.labels()
-        for audit, record in runs:
+        labels, state = self._study.labels(), self._study.state
+        for _, record in runs:
             with suppress(DupelabError):  # a record that cannot be updated must not stop the labelling
-                write_result(record, audit, labels)
+                results = self.results(record, labels)
+                if results:
+                    write_summary(record, *results[0])
+                path = next_config(record)
+                if path.exists() or any(each.result.rejected for each in results):
+                    config = audited_config(record, labels, state)
+                    if not path.exists() or path.read_bytes() != config.to_toml().encode():
+                        config.save(path)
 
     def draw_overlaps(self, record: Record, progress: Progress = no_progress) -> None:
         """Sample the run's overlaps with an evaluation set. Pairs of identical texts need no label."""
@@ -139,6 +155,12 @@ class Audits:
         """Return how many of the sampled overlaps have a label, and the share of them that are real."""
         outcomes = now.labels.loc[now.labels.index.isin([pair.key for pair in drawn]), "duplicate"]
         return len(outcomes), binomial_interval(outcomes)
+
+    def _all(self) -> list[Audit]:
+        if not self._study.path.exists():
+            return []
+        with self._study.store.reading() as connection:
+            return list(map(Audit.model_validate_json, read_audits(connection)))
 
     def _store_pairs(
         self, record: Record, removals: pd.DataFrame, drawn: str, progress: Progress

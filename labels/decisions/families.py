@@ -23,9 +23,13 @@ def members(pool: Pool, family: int) -> pd.DataFrame:
 
 
 def is_protected(pool: Pool, protected: dict[str, list[str]]) -> pd.Series:
-    """Return whether each row of `pool.documents` is in a protected family."""
+    """Return whether each row of `pool.documents` is in a protected family.
+
+    One protected member is enough, since a rescan can add members to a family.
+    """
     digests = np.array([int(digest, 16) for family in protected.values() for digest in family], np.uint64)
-    return pool.documents["digest"].isin(digests)
+    families = pool.documents["family"]
+    return families.isin(families[pool.documents["digest"].isin(digests)])
 
 
 def with_protection(
@@ -34,5 +38,7 @@ def with_protection(
     """Return `State.protected` with this family added, or taken out."""
     digests = [to_hex(digest) for digest in members(pool, family)["digest"].tolist()]
     # After a rescan the family can have another first member, so older entries are known by shared members.
-    others = {name: old for name, old in protected.items() if set(digests).isdisjoint(old)}
-    return others | ({digests[0]: digests} if on else {})
+    own = set(digests)
+    others = {name: old for name, old in protected.items() if own.isdisjoint(old)}
+    earlier = [digest for name, old in protected.items() if name not in others for digest in old]
+    return others | ({digests[0]: list(dict.fromkeys(digests + earlier))} if on else {})

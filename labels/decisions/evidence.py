@@ -1,0 +1,85 @@
+"""What an approval records: the `[evidence]` table, and digests that later show if it is out of date."""
+
+import getpass
+import json
+import math
+from datetime import UTC, datetime
+from typing import Any
+
+import xxhash
+
+from labels.estimates.figures import Comparison, Figures, setting_json
+from labels.store.snapshot import Snapshot
+
+# Stored approvals hold a digest of exactly these keys of `[input]`, in this order, so they must not change.
+_DIGESTED_KEYS = ("text", "id", "source", "vectors", "encoding", "quotes", "skip_bad")
+_SHARE_STEPS = 10_000
+
+
+def evidence(
+    now: Snapshot,
+    comparison: Comparison,
+    name: str,
+    by: str | None,
+    figures: Figures | None,
+    unmeasured: list[str],
+) -> dict[str, Any]:
+    """Return the `[evidence]` table of an approval of the setting `name`."""
+    estimates = {key: setting_json(figures)[key] for key in ("pairs", "removals")} if figures else {}
+    return {
+        "setting": name,
+        "approved_by": by or getpass.getuser(),
+        "approved_at": datetime.now(UTC).isoformat(timespec="seconds"),
+        "recommended": name == comparison.recommended,
+        "min_precision": comparison.floor,
+        "labels": comparison.labels,
+        "model_labelled": int(now.labels["model"].sum()),
+        "reviewers": sorted(set(now.standing["reviewer"])),
+        "policy": now.policy.model_dump(),
+        "unmeasured_stages": unmeasured,
+        "corpus": {
+            "inputs": list(now.pool.plan.inputs),
+            "documents": now.pool.facts.documents,
+            "fingerprint": corpus_digest(now),
+        },
+        "estimates": {"projected": comparison.projected} | _readable(estimates),
+    }
+
+
+def basis(now: Snapshot) -> dict[str, str]:
+    """Return digests of the labels and of the corpus."""
+    labels = now.labels
+    verdicts = zip(labels.index, labels["duplicate"].fillna(0.5), labels["wrong_copy"], strict=True)
+    return {"labels": digest(sorted(verdicts)), "corpus": corpus_digest(now)}
+
+
+def corpus_digest(now: Snapshot) -> str:
+    options = now.pool.plan.input.model_dump(mode="json")
+    reading = {key: options[key] for key in _DIGESTED_KEYS} | {"encoding": options["encoding"] or "utf-8"}
+    return digest([list(now.pool.facts.files.values()), reading])
+
+
+def digest(value: object) -> str:
+    return xxhash.xxh3_128_hexdigest(json.dumps(value).encode())
+
+
+def _readable(table: dict[str, Any]) -> dict[str, Any]:
+    """Round every interval, and drop the None values, since TOML has no null."""
+    if table.keys() == {"estimate", "low", "high"}:
+        return _rounded(**table)
+    return {
+        key: _readable(value) if isinstance(value, dict) else value
+        for key, value in table.items()
+        if value is not None
+    }
+
+
+def _rounded(estimate: float, low: float, high: float) -> dict[str, float]:
+    """Round the ends outward, so that no interval seems to reach a minimum that it misses."""
+    if high > 1:
+        return {"estimate": round(estimate), "low": math.floor(low), "high": math.ceil(high)}
+    return {
+        "estimate": round(estimate * _SHARE_STEPS) / _SHARE_STEPS,
+        "low": math.floor(low * _SHARE_STEPS) / _SHARE_STEPS,
+        "high": math.ceil(high * _SHARE_STEPS) / _SHARE_STEPS,
+    }
