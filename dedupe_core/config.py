@@ -23,17 +23,8 @@ from dedupe_core.toml_text import toml_table
 
 FORMAT_VERSION = 2
 MAX_STAGES = 64
-_ALWAYS_WRITTEN: tuple[str, ...] = (
-    "text",
-    "method",
-    "shingle",
-    "shingle_size",
-    "threshold",
-    "bands",
-    "rows",
-    "distance",
-)
-_ALWAYS_WRITTEN += ("verify", "tokens", "rule", "clusters")
+_ALWAYS_WRITTEN = {"text", "method", "shingle", "shingle_size", "threshold", "bands", "rows", "distance"}
+_ALWAYS_WRITTEN |= {"verify", "tokens", "rule", "clusters"}
 
 Digest = Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
 Parsed = TypeVar("Parsed")

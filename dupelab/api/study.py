@@ -15,7 +15,7 @@ from dedupe_core.pipeline.record import Record
 from dupelab.api import runs
 from dupelab.api.presets import load_preset, preset_names
 from dupelab.saving import replaces_config
-from labels.decisions.approval import NeedsConfirmation
+from labels.decisions.approval import NeedsConfirmation, Proposal
 from labels.decisions.audit import DEFAULT_SIZE, AuditResult
 from labels.estimates.figures import Comparison
 from labels.estimates.tables import settings_table
@@ -56,9 +56,19 @@ def scan(inputs: runs.Places, study: runs.Place = DEFAULT_PATH, **options: Unpac
     return Study(study)
 
 
-def preset_named(name: str | None) -> Config | None:
-    """Return the preset with this name, or None if there is none."""
-    return load_preset(name) if name and name in preset_names() else None
+def propose(
+    study: CoreStudy, name: str | None, floor: float | None, by: str | None, tool: str | None
+) -> Proposal:
+    """Prepare an approval, with the presets and the other tools that `labels` does not know."""
+    preset = load_preset(name) if name and name in preset_names() else None
+    if not tool:
+        return study.approvals.propose(name, floor, by, preset)
+    from dupelab.exports import compare_for
+
+    study.approvals.trace()
+    return study.approvals.propose(
+        name, floor, by, preset, (tool, compare_for(study, tool, floor).comparison)
+    )
 
 
 class Study:
@@ -201,6 +211,29 @@ class Study:
             raise DupelabError(f"{name} is neither MinHash nor SimHash, so it has no S-curve.")
         return charts.s_curve(stage, stage.threshold if isinstance(stage, MinHash) else DEFAULT_THRESHOLD)
 
+    def most_copied(self) -> pd.DataFrame:
+        """Return the scan's largest groups of identical texts, with their `digest`, `copies` and `opening`.
+
+        For example, `study.most_copied()[["copies", "opening", "protected"]]` shows what to look at.
+        """
+        now = self._study.snapshot()
+        facts = now.pool.facts
+        rows = [
+            (each.digest, each.copies, each.id, facts.openings[each.digest], each.digest in now.state.exempt)
+            for each in facts.identical_groups
+        ]
+        return pd.DataFrame(rows, columns=["digest", "copies", "id", "opening", "protected"])
+
+    def protect_copies(self, digest: str, on: bool = True) -> None:
+        """Make later approvals keep every copy of the text with this `digest`; `on=False` undoes that.
+
+        Use it for a text, such as an error page, that stands for many different records.
+
+            for digest in study.most_copied().query("copies > 100")["digest"]:
+                study.protect_copies(digest)
+        """
+        self._study.approvals.exempt(digest, on)
+
     def approve(
         self,
         name: str | None = None,
@@ -208,19 +241,21 @@ class Study:
         *,
         min_precision: float | None = None,
         reviewer: str | None = None,
+        tool: str | None = None,
         yes: bool = False,
     ) -> Config:
         """Record an approval, and return its configuration, which spares the pairs that reviewers told apart.
 
         `name` is a setting, a preset or "exact", and by default the recommended setting. The configuration is
         also saved to `out`, if that is given. `min_precision` replaces the study's floor for this call, and
-        `reviewer` is who approves. `yes` agrees to whatever the command would ask. Without it, such a
-        question raises `DupelabError`.
+        `reviewer` is who approves. With a `tool`, the figures and the recommendation are those of `compare`
+        for it. `yes` agrees to whatever the command would ask. Without it, such a question
+        raises `DupelabError`.
 
             config = study.approve(out="dedupe.toml")
             dupelab.run("corpus.jsonl", config, out="deduplicated")
         """
-        proposal = self._study.approvals.propose(name, min_precision, reviewer, preset_named(name))
+        proposal = propose(self._study, name, min_precision, reviewer, tool)
         if out and replaces_config(Path(out)) and not yes:
             raise NeedsConfirmation(f"{out} exists already. Choose another name, or pass yes=True.")
         config = self._study.approvals.approve(proposal, yes)
@@ -241,15 +276,29 @@ class Study:
         return audits.result(audit)
 
     def report(
-        self, out: runs.Place, run: runs.Place | None = None, texts: bool = False, overwrite: bool = False
+        self,
+        out: runs.Place,
+        run: runs.Place | None = None,
+        texts: bool = False,
+        overwrite: bool = False,
+        *,
+        approval: int | None = None,
     ) -> None:
         """Write the evidence report to an .html file `out`, or a dataset card's section to an .md file.
 
-        It is about the run in the folder `run`; by default, about the last audited run, the last approval or
-        the recommendation. It quotes documents only with `texts`, and replaces a file only with `overwrite`.
+        It is about the run in the folder `run`, or the `approval` of that number; by default, about the last
+        audited run, the last approval or the recommendation. It quotes documents only with `texts`, and
+        replaces a file only with `overwrite`.
 
             study.report("report.html", run="deduplicated")
         """
         from dupelab.report import write_report
 
-        write_report(self._study, Path(out), os.fspath(run) if run else None, texts, overwrite=overwrite)
+        write_report(
+            self._study,
+            Path(out),
+            os.fspath(run) if run else None,
+            texts,
+            overwrite=overwrite,
+            approval=approval,
+        )

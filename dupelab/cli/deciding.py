@@ -29,23 +29,26 @@ def approve(
     reviewer: Annotated[
         str | None, Option(metavar="NAME", help="Who approves (default: your login).")
     ] = None,
+    tool: Annotated[
+        str | None, Option("--for", metavar="TOOL", help="Approve a setting as `compare --for` scores it.")
+    ] = None,
     yes: Annotated[bool, Option("--yes", help="Answer yes to every question.")] = False,
 ) -> None:
     """Record an approval, and write its configuration."""
-    from dupelab.api.study import preset_named
+    from dupelab.api.study import propose
     from dupelab.saving import replaces_config
-    from labels.decisions.approval import run_command
+    from labels.decisions.approval import run_command, titled
     from labels.study import Study
 
     opened = Study(study)
-    proposal = opened.approvals.propose(name, min_precision, reviewer, preset_named(name))
+    proposal = propose(opened, name, min_precision, reviewer, tool)
     if proposal.concerns:
         confirm(f"{proposal.warning} Approve {proposal.name} all the same?", yes)
     if replaces_config(out):
         confirm(f"{out} exists. Replace it?", yes)
     config = opened.approvals.approve(proposal, confirmed=True)
     config.save(out)
-    say(f"Approved {proposal.name}, and wrote {out}.")
+    say(f"Approved {titled(config, proposal.name)}, and wrote {out}.")
     if not proposal.supported:
         say(f"The labels do not show that {format_floor(proposal.floor)} of its removals are right.")
     say(f"Run it with:\n  {run_command(config, out)}")
@@ -62,7 +65,7 @@ def audit(
 ) -> None:
     """Queue a random sample of a run's removals for labelling; later, show what was found."""
     from dedupe_core.pipeline.record import Record
-    from labels.decisions.audit import DEFAULT_SIZE, next_config
+    from labels.decisions.audit import DEFAULT_SIZE, left_out, next_config
     from labels.decisions.removals import auditable
     from labels.study import Study
 
@@ -75,8 +78,18 @@ def audit(
         with progress_bar() as progress:
             current = opened.audits.start(folder, size, everything, progress)
     result = opened.audits.result(current)
+    audits = opened.audits.results(record, opened.labels())
     _print_audit(result, opened.floor)
-    if result.rejected:
+    if (standing := audits[0]).drawn != current and standing.result.precision:
+        figure = format_interval(standing.result.precision, opened.floor)
+        say(f"run.json keeps {figure}, from an earlier audit with more labels.")
+    elif result.precision:
+        say("That figure is in run.json.")
+    if unjudged := left_out(record):
+        say(unjudged)
+    if result.labelled < result.queued:
+        say("Label the audit's pairs in `dupelab app`, or with `dupelab pairs` and `dupelab label`.")
+    if any(each.result.rejected for each in audits):
         say(f"To spare the rejected ones, run again with --config {next_config(record)}")
 
 
@@ -100,7 +113,5 @@ def _print_audit(result: "AuditResult", floor: float) -> None:
     if result.labelled:
         say(f"Right: {result.right}, wrong: {result.wrong}, unsure: {result.unsure}.")
     if result.precision:
-        basis = "over all removals" if result.queued == result.population else "with an exact 95% interval"
-        say(f"Removal precision is {format_interval(result.precision, floor)}, {basis}. It is in run.json.")
-    if result.labelled < result.queued:
-        say("Label them in `dupelab app`, or with `dupelab pairs` and `dupelab label`.")
+        basis = "over all of those" if result.queued == result.population else "with an exact 95% interval"
+        say(f"Removal precision is {format_interval(result.precision, floor)}, {basis}.")

@@ -50,11 +50,14 @@ def report(
     texts: Annotated[
         bool, Option("--texts", help="Quote some removed documents and their kept copies.")
     ] = False,
+    approval: Annotated[
+        int | None, Option(metavar="N", help="Report on the approval with this number, instead of a run.")
+    ] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write the evidence report, as one file that opens offline."""
     from dupelab.report import write_report
     from labels.study import Study
 
-    write_report(Study(study), out, run, texts, overwrite=overwrite)
+    write_report(Study(study), out, run, texts, overwrite=overwrite, approval=approval)
     say(f"Wrote {out}." + " It quotes documents, so share it only as you would the corpus." * texts)

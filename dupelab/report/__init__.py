@@ -13,20 +13,26 @@ __all__ = ["dataset_card", "report_html", "write_report"]
 
 
 def report_html(
-    study: Study, run: str | Path | None = None, texts: bool = False, floor: float | None = None
+    study: Study,
+    run: str | Path | None = None,
+    texts: bool = False,
+    floor: float | None = None,
+    approval: int | None = None,
 ) -> str:
-    """Return the report on the run in the folder `run`, as one HTML page.
+    """Return the report on the run in the folder `run`, or on the `approval` of that number, as HTML.
 
-    Without `run`, it is about the last audited run, or else the last approval, or else the recommendation. It
-    quotes documents only with `texts`. `floor` is by default the study's; if nobody has set that, it is the
-    one that the approval used.
+    With neither, it is about the last audited run, or else the last approval, or else the recommendation.
+    It quotes documents only with `texts`. `floor` is by default the study's; if nobody has set that, it is
+    the one that the approval used.
     """
-    return render_page(gather(study, run, floor), texts)
+    return render_page(gather(study, run, floor, approval), texts)
 
 
-def dataset_card(study: Study, run: str | Path | None = None, floor: float | None = None) -> str:
+def dataset_card(
+    study: Study, run: str | Path | None = None, floor: float | None = None, approval: int | None = None
+) -> str:
     """Return a Markdown section on whether the data holds redundancies. It names no document or person."""
-    return render_markdown(gather(study, run, floor))
+    return render_markdown(gather(study, run, floor, approval))
 
 
 def write_report(
@@ -36,6 +42,7 @@ def write_report(
     texts: bool = False,
     floor: float | None = None,
     overwrite: bool = False,
+    approval: int | None = None,
 ) -> None:
     """Write `report_html` to the file `out`, or `dataset_card` if its name ends in `.md`."""
     suffix = Path(out).suffix.lower()
@@ -44,5 +51,6 @@ def write_report(
     if suffix == ".md" and texts:
         raise DupelabError("A dataset card quotes no documents. Leave out --texts, or write an .html file.")
     require_free(Path(out), overwrite)
-    text = dataset_card(study, run, floor) if suffix == ".md" else report_html(study, run, texts, floor)
+    subject = gather(study, run, floor, approval)
+    text = render_markdown(subject) if suffix == ".md" else render_page(subject, texts)
     save_text(Path(out), text, overwrite)

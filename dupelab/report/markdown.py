@@ -4,6 +4,7 @@ import re
 
 from dupelab.report import outcome, summary
 from dupelab.report.precision import policy
+from dupelab.report.remarks import run_remarks
 from dupelab.report.subject import Subject
 from labels.intervals import format_share
 
@@ -21,6 +22,8 @@ def render_markdown(subject: Subject) -> str:
         "Status": f"{summary.status(subject)}.",
         "Method": f"{steps}. Clusters are {keep.clusters}, and {rule} stays.",
     }
+    if subject.record and (remarks := run_remarks(subject.record)):
+        facts["What stayed"] = " ".join(remarks)
     if (subject.audit or (subject.pool and subject.same_corpus)) and len(subject.labels):
         facts["Labels"] = f"{summary.label_basis(subject)}. {policy(subject)} Ranges are 95% intervals."
         if subject.audit and subject.audit.drawn.complete:

@@ -4,7 +4,8 @@ import json
 
 import numpy as np
 
-from dedupe_core.methods.base import Stage
+from dedupe_core.config import Config
+from dedupe_core.methods.base import Matcher, Stage
 from dedupe_core.methods.cutter import Cutter
 from dedupe_core.methods.minhash import MinHash
 from dedupe_core.methods.simhash import SimHash
@@ -12,6 +13,7 @@ from dedupe_core.wording import counted
 from dupelab import charts
 from dupelab.report.blocks import Block, Grid, Picture, Section, model_share
 from dupelab.report.subject import Subject
+from labels.decisions.sparing import SPARED, spared_in_words
 from labels.estimates.collisions import collision_chance
 from labels.intervals import format_share
 
@@ -31,17 +33,11 @@ _LEVELS = np.array([0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95])
 
 def similarity(subject: Subject) -> Section:
     rows = [
-        [f"{number}. {stage.method}", _measure(stage), *_tokens(stage)]
+        [f"{number}. {stage.method}", _measure(stage) + _checks(stage), *_tokens(stage)]
         for number, stage in enumerate(subject.config.stage, 1)
     ]
-    fields = " and ".join(f"“{name}”" for name in subject.config.input.text_fields)
-    return Section(
-        "Similarity measure",
-        [
-            Grid(["Stage", "Measure", "Shingles", "Normalisation"], rows, words=4),
-            f"Texts are read from the field {fields}.",
-        ],
-    )
+    grid = Grid(["Stage", "Measure", "Shingles", "Normalisation"], rows, words=4)
+    return Section("Similarity measure", [grid, " ".join(_reading(subject.config))])
 
 
 def stages(subject: Subject) -> Section:
@@ -64,7 +60,7 @@ def stages(subject: Subject) -> Section:
 def parameters(subject: Subject) -> Section:
     config, keep = subject.config, subject.config.keep
     tables = {f"Stage {number}": table for number, table in enumerate(config.tables()["stage"], 1)}
-    tables["Keep"] = keep.model_dump(exclude={"apart", "protect"}, exclude_none=True)
+    tables["Keep"] = keep.model_dump(exclude=set(SPARED), exclude_none=True)
     rows = [
         [
             name,
@@ -75,15 +71,16 @@ def parameters(subject: Subject) -> Section:
         for name, table in tables.items()
     ]
     blocks: list[Block] = [Grid(["Table", "Values"], rows, words=2), _CLUSTERS[keep.clusters]]
-    if keep.apart or keep.protect:
-        blocks.append(
-            f"From review, the configuration keeps {counted(len(keep.apart), 'pair')} apart and protects "
-            f"{counted(len(keep.protect), 'text')}."
-        )
+    if keep.evaluation_stays:
+        blocks.append("If the input has a training split, its test and validation splits stay whole.")
+    if spared := spared_in_words(keep):
+        cuts = any(stage.action == "cut" for stage in config.stage) and keep.apart
+        blocks.append(spared + " Passages can still be cut from a pair that is kept apart." * bool(cuts))
     if subject.approval:
         facts = subject.approval.config.evidence
         blocks.append(
-            f"Approved as {facts['setting']} by {facts['approved_by']} on {facts['approved_at'][:10]}, "
+            f"Approval {subject.approval.number}, of {facts['setting']}, was given by {facts['approved_by']} "
+            f"on {facts['approved_at'][:10]}, "
             f"on {counted(facts['labels'], 'label')}{model_share(facts['model_labelled'], facts['labels'])}."
         )
         if "labels" in subject.approval.outdated:
@@ -128,10 +125,39 @@ def _measure(stage: Stage) -> str:
     return _MEASURES.get(stage.method, stage.describe())
 
 
+def _checks(stage: Stage) -> str:
+    """Return the conditions that a pair must meet besides its score, as sentences to follow the measure."""
+    if isinstance(stage, Matcher) and stage.nothing_replaced:
+        kinds = "word, number or symbol" if stage.symbols else "word or number"
+        return f". One text must only add to the other, with no {kinds} replaced"
+    return ". No number may be replaced by another" * (isinstance(stage, Matcher) and stage.same_numbers)
+
+
+def _reading(config: Config) -> list[str]:
+    options = config.input
+    fields = " and ".join(f"“{name}”" for name in options.text_fields)
+    if not options.roles:
+        chats = "In a chat, similarity leaves out system turns, but identical means every turn."
+    elif "all" in options.roles:
+        chats = "In a chat, every turn is compared."
+    else:
+        chats = f"In a chat, only the turns of {' and '.join(f'“{role}”' for role in options.roles)} count."
+    if options.vectors:
+        blank = f"Vectors come from “{options.vectors}”, and identical rows have the same vector too."
+    elif options.match_placeholders:
+        blank = "Empty texts all stay, but placeholders such as “N/A” are compared like any text."
+    else:
+        blank = "Empty texts, and placeholders such as “N/A”, are compared with nothing and all stay."
+    return [f"Texts are read from the field {fields}.", chats, blank]
+
+
 def _tokens(stage: Stage) -> list[str]:
     if not (shingling := getattr(stage, "shingling", None)):
         return [stage.describe() if isinstance(stage, Cutter) else "None", "–"]
     steps = ["Unicode spelling unified", "split at punctuation"]
+    steps.append(
+        "symbols such as + and < are tokens" if shingling.normalisation.symbols else "symbols dropped"
+    )
     steps += ["case folded"] * shingling.normalisation.fold_case
     steps += ["accents stripped"] * shingling.normalisation.strip_accents
     return [str(shingling), ", ".join(steps)]

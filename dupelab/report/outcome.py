@@ -5,14 +5,17 @@ from pathlib import PurePath
 
 import pandas as pd
 
+from dedupe_core.pipeline.identical import opening
 from dedupe_core.pipeline.lookup import look_up
 from dedupe_core.pipeline.record import CUTS, REMOVED
 from dedupe_core.wording import counted
 from dupelab import charts
 from dupelab.diff.marks import diff_texts
 from dupelab.report.blocks import NOT_MEASURED, Block, Grid, Picture, Quotation, Section, share_of
+from dupelab.report.remarks import run_remarks
 from dupelab.report.subject import Subject
-from labels.decisions.removals import auditable, removal_locations
+from dupelab.report.summary import identical_groups, totals
+from labels.decisions.removals import auditable, identical_texts, removal_locations
 from labels.estimates import impact
 
 EXAMPLES = 8
@@ -55,7 +58,7 @@ def removals(subject: Subject, texts: bool) -> Section:
     if not record:
         blocks: list[Block] = ["This report covers no run, so there is no record of removals."]
         if texts and (quotations := _predicted_quotations(subject)):
-            blocks += ["A random sample of what the setting would remove:", *quotations]
+            blocks += ["Some of what the file would remove:", *quotations]
         return Section(title, blocks, "no run")
     blocks = [
         f"Finding is a step apart from removing. {REMOVED} has a row for each of the "
@@ -65,12 +68,40 @@ def removals(subject: Subject, texts: bool) -> Section:
     ]
     if cuts := record.summary.counts.cuts:
         blocks.append(f"{CUTS} lists the {counted(cuts, 'cut')}.")
+    blocks += run_remarks(record)
     if not (riskiest := auditable(record).head(EXAMPLES)).empty:
         ids_are_texts = record.config.input.id in record.config.input.text_fields
         listing = _listing(riskiest, by_location=ids_are_texts and not texts)
         blocks += ["The removals with the weakest scores:", listing]
         blocks += _paired(look_up(record, removal_locations(riskiest)).to_pylist()) if texts else []
     return Section(title, blocks)
+
+
+def most_copied(subject: Subject, texts: bool) -> Section:
+    title, groups = "Most copied texts", identical_groups(subject)
+    if not groups:
+        known = not (
+            subject.record.summary.format_version < 2 if subject.record else totals(subject).identical
+        )
+        why = "No text occurs twice." if known else "The release that read the corpus did not record them."
+        return Section(title, [why], "none" if known else NOT_MEASURED)
+    head, exempt = ["Digest", "Protected", "Copies", "Characters"], subject.config.keep.exempt
+    rows = [
+        [each.digest, "Yes" if each.digest in exempt else "No", f"{each.copies:,}", f"{each.characters:,}"]
+        for each in groups
+    ]
+    if texts:
+        head = ["Begins", *head]
+        rows = [[start, *row] for start, row in zip(_openings(subject), rows, strict=True)]
+    why = "One text, such as an error page, can stand for many different records."
+    return Section(title, [why, Grid(head, rows, words=len(head) - 2)])
+
+
+def _openings(subject: Subject) -> list[str]:
+    if subject.record:
+        return [opening(text) for text in identical_texts(subject.record)]
+    assert subject.pool
+    return [subject.pool.facts.openings[each.digest] for each in subject.pool.facts.identical_groups]
 
 
 def training(subject: Subject) -> Section:

@@ -34,6 +34,7 @@ def render_page(subject: Subject, texts: bool) -> str:
         precision.precision(subject),
         outcome.overlap(subject),
         outcome.removals(subject, texts),
+        outcome.most_copied(subject, texts),
         outcome.training(subject),
         precision.audit(subject),
         precision.reviewers(subject),

@@ -10,6 +10,7 @@ from dupelab import charts
 from dupelab.report.blocks import NOT_MEASURED, Block, Grid, Picture, Section, model_share
 from dupelab.report.subject import Subject
 from dupelab.report.summary import label_basis
+from labels.decisions.audit import left_out
 from labels.estimates.buckets import bucket_shares
 from labels.estimates.figures import Figures
 from labels.estimates.tables import settings_table
@@ -41,7 +42,7 @@ def precision(subject: Subject) -> Section:
 
     shingling = shingling_of(pool, subject.scored[0].setting.matcher) if subject.scored else "w3"
     blocks += [
-        "The share of the pool's pairs that are duplicates, at each level of similarity, whether or not the "
+        "The share of the scan's pairs that are duplicates, at each level of similarity, whether or not the "
         "setting flags them. A level without labels gets no estimate.",
         _levels(pool, subject.labels, Measure.of(f"jaccard_{shingling}")),
     ]
@@ -70,7 +71,7 @@ def policy(subject: Subject) -> str:
 
 
 def audit(subject: Subject) -> Section:
-    if not subject.audit:
+    if not (subject.record and subject.audit):
         why = "The study holds no audit of this run." if subject.record else "An audit needs a run."
         return Section("Audit", [why], "not done")
     drawn, result = subject.audit
@@ -80,6 +81,12 @@ def audit(subject: Subject) -> Section:
         f"{drawn.created[:10]} holds {how}; judged so far: "
         f"{result.labelled:,}{model_share(result.model_labelled, result.labelled)}."
     ]
+    if unjudged := left_out(subject.record):
+        blocks.append(unjudged)
+    if len(subject.audits) > 1:
+        blocks.append(
+            f"Of the {len(subject.audits)} audits drawn, this one's figure rests on the most labels."
+        )
     if not result.precision:
         return Section("Audit", [*blocks, "That gives no figure yet."], "not finished")
     counts = (result.right, result.wrong, result.unsure, result.wrong_copy)
@@ -127,12 +134,12 @@ def _figures(figures: Figures, pool: Pool, floor: float) -> list[list[str]]:
     if len(pool.facts.sources) > 1:
         rows["… within one source"] = figures.within_source_precision
         rows["… across sources"] = figures.cross_source_precision
-    rows["Duplicate pairs of the core pool that are flagged (recall)"] = figures.recall
+    rows["Duplicate pairs found by the scan that are flagged (recall)"] = figures.recall
+    removals = {"Removals that duplicate the copy kept": figures.removal_precision}
+    if figures.on_other_data:
+        removals["… with nothing spared, as on other data"] = figures.on_other_data.removal_precision
     return [
-        [
-            "Removals that duplicate the copy kept",
-            format_interval(figures.removal_precision, floor, NOT_MEASURED),
-        ],
+        *([name, format_interval(interval, floor, NOT_MEASURED)] for name, interval in removals.items()),
         *([name, format_interval(interval, missing=NOT_MEASURED)] for name, interval in rows.items()),
     ]
 

@@ -1,27 +1,23 @@
 """What a report is about, and all that was measured of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
 from dedupe_core.config import Config
+from dedupe_core.errors import DupelabError
 from dedupe_core.methods.base import Stage
 from dedupe_core.methods.exact import Exact
 from dedupe_core.pipeline.record import Record
 from labels.decisions.approval import Approval
-from labels.decisions.audit import Audit, AuditResult, audit_result
+from labels.decisions.audit import Audited
+from labels.decisions.scoring import score_file
+from labels.decisions.sparing import runs_alike, spared_keep
 from labels.estimates.figures import Comparison, Figures
 from labels.pool.pool import Pool
-from labels.pool.settings import Setting
 from labels.study import Study
-
-
-class Audited(NamedTuple):
-    drawn: Audit
-    result: AuditResult
 
 
 @dataclass(frozen=True)
@@ -32,8 +28,9 @@ class Subject:
     config: Config
     record: Record | None
     approval: Approval | None
-    """The latest approval of the same stages and keep rule."""
+    """The approval that the configuration came from, or else the latest of its stages and keep rule."""
     pool: Pool | None
+    """The pool without the removals that the configuration spares."""
     comparison: Comparison | None
     scored: list[Figures]
     """The figures of each stage that the study has judged under the configuration's keep rule."""
@@ -44,9 +41,16 @@ class Subject:
         return self.study.labels()
 
     @cached_property
+    def audits(self) -> list[Audited]:
+        return (
+            self.study.audits.results(self.record, self.labels)
+            if self.record and self.study.path.exists()
+            else []
+        )
+
+    @property
     def audit(self) -> Audited | None:
-        audit = self.study.audits.of(self.record) if self.record else None
-        return Audited(audit, audit_result(audit, self.labels)) if audit else None
+        return self.audits[0] if self.audits else None
 
     @property
     def inexact_stages(self) -> list[Stage]:
@@ -61,48 +65,57 @@ class Subject:
 
     @property
     def same_corpus(self) -> bool:
-        """Whether the run, if there is one, read the texts that the study scanned."""
-        if not (self.record and self.pool):
+        """Whether the configuration, and the run if there is one, read the texts that the study scanned."""
+        if not self.pool:
             return True
-        read = sorted(entry.fingerprint for entry in self.record.summary.inputs)
-        same_field = self.config.input.text == self.pool.plan.input.text
-        return same_field and read == sorted(self.pool.facts.files.values())
+        read, scanned = self.config.input, self.pool.plan.input
+        if (read.text, read.roles) != (scanned.text, scanned.roles):
+            return False
+        inputs = self.record.summary.inputs if self.record else None
+        return inputs is None or sorted(each.fingerprint for each in inputs) == sorted(
+            self.pool.facts.files.values()
+        )
 
 
-def gather(study: Study, run: str | Path | None, floor: float | None) -> Subject:
-    """Find the report's subject: the run, the last audited run, the last approval or the recommendation."""
-    record = Record.open(run) if run else next((record for _, record in study.audits.with_records()), None)
+def gather(study: Study, run: str | Path | None, floor: float | None, number: int | None = None) -> Subject:
+    """Find the report's subject: the run, or the approval with this `number`.
+
+    By default it is the last audited run, or else the last approval, or else the recommendation.
+    """
+    if run and number is not None:
+        raise DupelabError("A report is about a run or an approval. Name only one of them.")
+    record = Record.open(run) if run else None
+    if not run and number is None:
+        record = next((record for _, record in study.audits.with_records()), None)
     if record and not study.scanned:
         floor = study.floor if floor is None else floor
         return Subject(study, record.config, record, None, None, None, [], floor)
-    pool, approved = study.pool(), study.approvals.history()
-    config = record.config if record else approved[0].config if approved else None
-    approval = next((each for each in approved if config and _runs_alike(each.config, config)), None)
+    now, history = study.snapshot(), study.approvals.history()
+    approval = _approval_of(record.config, history) if record else _numbered(number, history)
     if floor is None:
-        floor = study.state.floor_or(approval.config.evidence["min_precision"]) if approval else study.floor
-    comparison = study.comparing.compare(floor)
-    if not config:
-        best, options = comparison.recommended, pool.plan.input
-        config = pool.setting(best).config(options) if best else Config(input=options, stage=(Exact(),))
-
-    names = [name for stage in config.stage if (name := _judged_as(pool, stage, config))]
-    scored = comparison if set(names) <= set(pool.listed) else study.comparing.compare(floor, names=names)
-    return Subject(study, config, record, approval, pool, comparison, [scored[name] for name in names], floor)
-
-
-def _judged_as(pool: Pool, stage: Stage, config: Config) -> str | None:
-    alike = (
-        name
-        for name, judged in pool.judged.items()
-        if judged.setting.stage == stage and _keeping(judged.setting) == _keeping(config)
+        floor = now.state.floor_or(approval.config.evidence["min_precision"]) if approval else now.floor
+    comparison = study.comparing.compare(None if floor == now.floor else floor)
+    if source := record or approval:
+        config = source.config
+    else:
+        best, options = comparison.recommended, now.pool.plan.input
+        config = now.pool.setting(best).config(options) if best else Config(input=options, stage=(Exact(),))
+        config = config.model_copy(update={"keep": spared_keep(config.keep, now.labels, now.state)})
+    pool, scored = score_file(study, config, floor)
+    own = {each.setting.name: each for each in scored}
+    comparison = replace(
+        comparison, figures=[own.get(each.setting.name, each) for each in comparison.figures]
     )
-    return next(alike, None)
+    return Subject(study, config, record, approval, pool, comparison, scored, floor)
 
 
-def _runs_alike(first: Config, second: Config) -> bool:
-    return (first.stage, _keeping(first)) == (second.stage, _keeping(second))
+def _numbered(number: int | None, history: list[Approval]) -> Approval | None:
+    approval = next((each for each in history if number in (None, each.number)), None)
+    if not approval and number is not None:
+        raise DupelabError(f"The study has no approval {number}. It has {len(history)} in all.")
+    return approval
 
 
-def _keeping(owner: Config | Setting) -> dict[str, object]:
-    """Return the keep rule without the reviewers' verdicts, which grow with every audit."""
-    return owner.keep.model_dump(exclude={"apart", "protect"})
+def _approval_of(config: Config, history: list[Approval]) -> Approval | None:
+    alike = [each for each in history if runs_alike(each.config, config)]
+    return max(alike, key=lambda each: each.config.evidence == config.evidence, default=None)

@@ -3,9 +3,12 @@
 from typing import NamedTuple
 
 from dedupe_core.pipeline.record import KEPT
+from dedupe_core.pipeline.summary import IdenticalGroup
 from dedupe_core.wording import counted
 from dupelab.report.blocks import NOT_MEASURED, model_share, share_of
+from dupelab.report.remarks import run_cautions
 from dupelab.report.subject import Subject
+from labels.decisions.sparing import spared_in_words
 from labels.intervals import format_floor, format_interval, format_range, format_share
 
 
@@ -83,7 +86,13 @@ def tiles(subject: Subject) -> list[Tile]:
 
 
 def findings(subject: Subject) -> list[str]:
-    sentences = [_amount(subject), _rightness(subject), _remainder(subject)]
+    sentences = [
+        _amount(subject),
+        _rightness(subject),
+        _identical(subject),
+        _remainder(subject),
+        _spared(subject),
+    ]
     return [sentence for sentence in sentences if sentence]
 
 
@@ -93,22 +102,26 @@ def cautions(subject: Subject) -> list[str]:
         found.append(
             "The run read other files or fields than the study scanned. Estimates from the study's labels "
             "describe the scanned corpus; only the counts and the audit describe the run."
+            if subject.record
+            else "The configuration reads other fields than the study last scanned. The figures are the scan's."
         )
     if subject.approval and "corpus" in subject.approval.outdated:
         found.append("The study's corpus changed after the approval.")
+    if subject.approval and "protections" in subject.approval.outdated:
+        found.append("What the study protects changed after the approval. This describes the file as it was.")
     floor, figures = format_floor(subject.floor), subject.whole
     if subject.audit and (audited := subject.audit.result.precision):
         if audited.high < subject.floor:
             found.append(f"The audit shows that fewer than {floor} of the removals are right.")
     elif figures and figures.removal_precision and not figures.qualifies:
         found.append(f"The labels do not show that {floor} of the removals are right.")
-    if subject.record and (capped := subject.record.summary.counts.capped):
-        found.append(
-            f"{counted(capped, 'document')} met the cap on crowded buckets, and may have copies left."
-        )
-    if subject.record and (broken := subject.record.summary.counts.set_aside):
-        found.append(f"{counted(broken, 'record')} could not be read, and were set aside.")
-    return found
+    return found + (run_cautions(subject.record) if subject.record else [])
+
+
+def identical_groups(subject: Subject) -> list[IdenticalGroup]:
+    if subject.record:
+        return subject.record.summary.identical_groups
+    return subject.pool.facts.identical_groups if subject.pool else []
 
 
 def label_basis(subject: Subject) -> str:
@@ -142,7 +155,7 @@ def _amount(subject: Subject) -> str:
         applied = (record.folder / KEPT).exists()
         return amount if applied else f"{amount} This is by its record; its folder holds no kept files."
     copies = counted(total.identical or 0, "identical copy", "identical copies")
-    identical = f"Among {corpus}, the scan found {copies}."
+    identical = f"Among {corpus}, the scan found {copies}{' to remove' * bool(subject.config.keep.exempt)}."
     if not subject.inexact_stages:
         return f"{identical} No setting for near-duplicates has been chosen."
     if total.other is None:
@@ -173,6 +186,29 @@ def _rightness(subject: Subject) -> str:
             "No audit confirms that."
         )
     return "Identical copies aside, how many of the removals are right was not measured."
+
+
+def _identical(subject: Subject) -> str:
+    if not totals(subject).identical:
+        return ""
+    groups = identical_groups(subject)
+    largest = f" The most copied text occurs {groups[0].copies:,} times." if groups else ""
+    return f"No label or audit judges the identical copies.{largest}"
+
+
+def _spared(subject: Subject) -> str:
+    """Say what the file spares, and what the setting does where nothing is spared."""
+    spared = spared_in_words(subject.config.keep)
+    if not (subject.whole and (other := subject.whole.on_other_data) and other.removals):
+        return spared
+    right = (
+        other.removal_precision
+        and f", of which {format_interval(other.removal_precision, subject.floor)} are right"
+    )
+    return (
+        f"{spared} With nothing spared, as on other data, the setting removes "
+        f"{counted(other.removals.estimate, 'near duplicate')}{right or ''}."
+    )
 
 
 def _remainder(subject: Subject) -> str:

@@ -1,6 +1,7 @@
 """The task of approving a setting: `Study.approvals`."""
 
 import json
+import re
 import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -68,6 +69,10 @@ class Approval:
         return str(self.config.evidence["setting"])
 
     @property
+    def title(self) -> str:
+        return titled(self.config, self.name)
+
+    @property
     def changes(self) -> str:
         """A sentence on what has changed since the approval. It is empty if nothing has."""
         return f"The {' and the '.join(self.outdated)} changed after this approval." if self.outdated else ""
@@ -94,7 +99,7 @@ class Approvals:
         `for_tool` names another tool that will run the setting, with the comparison of what it can run.
         """
         now = self.trace()
-        comparison = for_tool[1] if for_tool else self._comparing.compare(floor)
+        comparison = for_tool[1] if for_tool else self._compare(now, floor)
         if not (name := name or comparison.recommended):
             advice = f"{comparison.advice.summary} {comparison.advice.next_step}".strip()
             raise DupelabError(
@@ -109,7 +114,7 @@ class Approvals:
     def renew(self, approval: Approval, by: str | None = None) -> Proposal:
         """Prepare the approval of the same stages and keep rule, for the study as it is now."""
         now, earlier = self.trace(), approval.config
-        comparison = self._comparing.compare(now.state.floor_or(earlier.evidence["min_precision"]))
+        comparison = self._compare(now, now.state.floor_or(earlier.evidence["min_precision"]))
         if setting := _setting_of(now.pool, approval):
             proposal = self._measured(now, comparison, setting, by)
         else:
@@ -166,7 +171,7 @@ class Approvals:
         """Return a sentence for each consequence of approving this setting that needs an explicit yes."""
         if name == EXACT:
             return []
-        found = _source_concerns(now, [name])
+        found = self._source_concerns(now, [name])
         if unmeasured := now.pool.setting(name).companions():
             found.insert(0, f"It also runs stages that its figures leave out: {'; '.join(unmeasured)}.")
         return found
@@ -199,10 +204,15 @@ class Approvals:
     def exempt(self, digest: str | int, on: bool = True) -> None:
         """Make later approvals keep every copy of the text with this digest, or with `on=False` no longer."""
         name = digest.strip().lower() if isinstance(digest, str) else to_hex(int(digest))
+        if not re.fullmatch("[0-9a-f]{16}", name):
+            raise DupelabError(f"A digest is 16 digits and letters from a to f, not {digest!r:.80}.")
         self._study.store.create()
         with self._study.store.writing() as connection:
             others = set(read_state(connection).exempt) - {name}
             update_state(connection, exempt=sorted(others | {name} if on else others))
+
+    def _compare(self, now: Snapshot, floor: float | None) -> Comparison:
+        return self._comparing.at(now) if floor in (None, now.floor) else self._comparing.compare(floor)
 
     def _measured(self, now: Snapshot, comparison: Comparison, setting: Setting, by: str | None) -> Proposal:
         name = setting.name
@@ -221,10 +231,15 @@ class Approvals:
         concerns = [f"The study has no figures for it as a whole. It runs: {'; '.join(stages)}."] * bool(
             stages
         )
-        concerns += _source_concerns(now, [each.name for each in Setting.within(config, name)])
+        concerns += self._source_concerns(now, [each.name for each in Setting.within(config, name)])
         facts = evidence(now, comparison, name, by, None, stages)
         config = _adapted(config, now).model_copy(update={"evidence": facts})
         return Proposal(name, config, comparison.floor, concerns, not stages, basis(now))
+
+    def _source_concerns(self, now: Snapshot, names: list[str]) -> list[str]:
+        pool = self._comparing.approved_pool(now)
+        judged = (pool.judged[name] for name in names if name in pool.judged)
+        return [sentence for each in judged for sentence in heavily_reduced_sources(pool, each)]
 
 
 def run_command(approved: Config, file: str | Path) -> str:
@@ -233,11 +248,11 @@ def run_command(approved: Config, file: str | Path) -> str:
     return shlex.join(["dupelab", "run", *inputs, "--config", str(file), "--out", "deduplicated"])
 
 
-def in_words(config: Config) -> str:
-    """Describe a configuration's stages, leaving out the removal of identical texts unless that is all."""
+def titled(config: Config, name: str) -> str:
+    """Name a configuration in words, with its code name second."""
     stages = [stage for stage in config.stage if stage.name != EXACT] or list(config.stage)
     connected = ", connected clusters" * (config.keep.clusters == "connected")
-    return "; then ".join(stage.describe() for stage in stages) + connected
+    return f"{'; then '.join(stage.describe() for stage in stages)}{connected} ({name})"
 
 
 def _adapted(config: Config, now: Snapshot) -> Config:
@@ -265,9 +280,3 @@ def _protections_differ(approval: Approval, now: Snapshot) -> bool:
 def _reads_otherwise(config: Config, pool: Pool) -> bool:
     then, now = (options.model_dump(include=_COMPARED_KEYS) for options in (config.input, pool.plan.input))
     return then != now or config.evidence["corpus"]["inputs"] != list(pool.plan.inputs)
-
-
-def _source_concerns(now: Snapshot, names: list[str]) -> list[str]:
-    pool = now.pool
-    judged = (pool.judged[name] for name in names if name in pool.judged)
-    return [sentence for each in judged for sentence in heavily_reduced_sources(pool, each)]

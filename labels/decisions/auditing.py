@@ -123,7 +123,7 @@ class Audits:
         ]
 
     def update_records(self) -> None:
-        """Write each audited run's result into its `run.json`, and `NEXT_CONFIG` once a removal is rejected."""
+        """Write each audited run's result into `run.json`, and `NEXT_CONFIG` if a removal was rejected."""
         if not (runs := list(self.with_records())):
             return
         labels, state = self._study.labels(), self._study.state

@@ -25,7 +25,8 @@ def evidence(
     unmeasured: list[str],
 ) -> dict[str, Any]:
     """Return the `[evidence]` table of an approval of the setting `name`."""
-    estimates = {key: setting_json(figures)[key] for key in ("pairs", "removals")} if figures else {}
+    kinds = ("pairs", "removals", "removals_on_other_data")
+    estimates = {key: setting_json(figures)[key] for key in kinds} if figures else {}
     return {
         "setting": name,
         "approved_by": by or getpass.getuser(),

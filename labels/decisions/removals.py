@@ -3,7 +3,7 @@
 import pandas as pd
 import pyarrow as pa
 
-from dedupe_core.execution.runner import Progress
+from dedupe_core.execution.runner import Progress, no_progress
 from dedupe_core.methods.base import Matcher
 from dedupe_core.pipeline.lookup import look_up
 from dedupe_core.pipeline.record import OVERLAPS, Record
@@ -41,3 +41,12 @@ def removal_texts(record: Record, removals: pd.DataFrame, progress: Progress) ->
     found = look_up(record, removal_locations(removals), progress).drop_columns("digest")
     texts = [Text(**row) for row in found.to_pylist()]
     return list(zip(texts[: len(removals)], texts[len(removals) :], strict=True))
+
+
+def identical_texts(record: Record, progress: Progress = no_progress) -> list[str]:
+    """Read the text of each of the run's largest groups of identical texts from its input."""
+    places = [
+        {"file": group.file, "row": group.row, "reference": False}
+        for group in record.summary.identical_groups
+    ]
+    return look_up(record, pa.Table.from_pylist(places), progress)["text"].to_pylist() if places else []

@@ -6,8 +6,9 @@ import pandas as pd
 import streamlit as st
 
 from dupelab.app.pages import choice, downloads, state, tool, ui
-from labels.decisions.approval import EXACT, MAX_CONCERNS, Approval, run_command
-from labels.intervals import format_floor
+from labels.decisions.approval import EXACT, Approval, run_command
+from labels.decisions.sparing import spared_in_words
+from labels.intervals import Interval
 from labels.store.snapshot import Snapshot
 
 
@@ -16,12 +17,17 @@ def draw() -> None:
     if not (now := state.scanned()):
         return
     if earlier := state.study().approvals.history():
-        ui.views({"Approved": partial(_show_approved, earlier), choice.NEW_APPROVAL: partial(_propose, now)})
+        ui.views(
+            {"Approved": partial(_show_approved, now, earlier), choice.NEW_APPROVAL: partial(_propose, now)}
+        )
     else:
         _propose(now)
 
 
 def _propose(now: Snapshot) -> None:
+    if not (traced := choice.with_whole_families(now)):
+        return
+    now = traced
     if tool.target() != tool.OURS:
         tool.offer()
         tool.explain(now)
@@ -32,39 +38,37 @@ def _propose(now: Snapshot) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         choice.selector(comparison, names, name)
         reviewer = state.ask_reviewer()
-        ui.aside("Identical copies only" if name == EXACT else now.pool.setting(name).describe())
     if name == EXACT:
         ui.note(
-            f"Exact matching removes {ui.counted(comparison.identical, 'document')} "
-            f"({comparison.identical_text_share:.1%} of the text), each identical to one that stays. It "
-            "needs no labels."
+            f"It removes {ui.counted(comparison.identical, 'document')} "
+            f"({comparison.identical_text_share:.1%} of the text), each with the same text as one that "
+            "stays. No label judges those, so read the most copied texts on the Corpus page first."
         )
     else:
         choice.summary(now, comparison[name])
+        if comparison.identical:
+            copies = ui.counted(comparison.identical, "identical copy", "identical copies")
+            ui.aside(f"It also removes {copies}, which no label judges.")
         if not comparison[name].qualifies:
-            ui.note(
-                f"The labels do not show that {format_floor(now.floor)} of its removals are right.", "warning"
-            )
-    confirmed = False
-    if concerns := approvals.concerns(name, now):
-        ui.note("\n".join(concerns[:MAX_CONCERNS]), "warning", "This needs an explicit yes")
-        confirmed = st.checkbox("Yes, remove that much", key=f"confirm-{hash((name, *concerns))}")
+            choice.warn_unsupported(now.floor)
+    confirmed = choice.confirmed(name, concerns := approvals.concerns(name, now))
     # With the name in its key, a press is void if the recommendation has moved since it was drawn.
     if st.button(
         "Approve",
         key=f"approve-{name}",
         type="primary",
         icon=":material/check:",
-        disabled=not reviewer or bool(concerns) != confirmed,
+        disabled=not reviewer or not confirmed,
     ):
         with ui.explained():
-            approvals.approve(approvals.propose(name, now.floor, reviewer), confirmed)
+            for_tool = None if tool.target() == tool.OURS else (tool.target(), comparison)
+            approvals.approve(approvals.propose(name, now.floor, reviewer, for_tool=for_tool), bool(concerns))
             ui.go("Approve")
     if not reviewer:
         ui.aside("Give your name first. It goes into the configuration with the evidence.")
 
 
-def _show_approved(earlier: list[Approval]) -> None:
+def _show_approved(now: Snapshot, earlier: list[Approval]) -> None:
     current, history = st.columns([1, 1], gap="large")
     with history:
         ui.section("History", "Choose an earlier approval to get its files again.")
@@ -73,6 +77,8 @@ def _show_approved(earlier: list[Approval]) -> None:
                 each.config.evidence
                 | {
                     "when": ui.moment(each.config.evidence["approved_at"]),
+                    "number": each.number,
+                    "title": each.title,
                     "changed": " and ".join(each.outdated),
                 }
                 for each in earlier
@@ -80,30 +86,37 @@ def _show_approved(earlier: list[Approval]) -> None:
             [each.number for each in earlier],
         )
         columns = {
-            "setting": "Setting",
+            "number": "No.",
+            "title": st.column_config.TextColumn("Setting", width="medium"),
             "approved_by": "By",
             "when": "When",
-            "labels": "Labels",
             "changed": "Changed since",
         }
         approval = earlier[ui.pick_row(rows, columns, f"approvals-{len(earlier)}")]
     with current:
-        ui.section(
-            f"Approval {approval.number}: {approval.config.evidence['setting']}",
-            "The file holds every value and the evidence, and spares the pairs that reviewers told apart.",
-        )
+        ui.section(f"Approval {approval.number}", approval.title)
+        _figures(approval)
         if approval.outdated:
-            ui.note(
-                f"The {' and the '.join(approval.outdated)} changed after this approval. Approve again to "
-                "take that in.",
-                "warning",
-            )
+            ui.note(f"{approval.changes} A run from here takes that in, but this file does not.", "warning")
         with st.container(horizontal=True):
             ui.next_step("Run", "Run it here", view="New run", approval=str(approval.number))
             ui.download("dedupe.toml", approval.config.to_toml(), "dedupe.toml")
         st.code(run_command(approval.config, "dedupe.toml"), None, wrap_lines=True)
     export, evidence = st.columns(2, gap="large")
     with export:
-        downloads.script(approval.config)
+        downloads.script(approval.config, list(now.pool.facts.files))
     with evidence:
-        downloads.report()
+        downloads.report(approval=approval.number)
+
+
+def _figures(approval: Approval) -> None:
+    """Show what the file was found to do when it was approved, and what it spares."""
+    facts, keep = approval.config.evidence, approval.config.keep
+    if removals := facts["estimates"].get("removals"):
+        found = {name: Interval(**interval) for name, interval in removals.items()}
+        ui.tiles(
+            ui.count_tile("Near duplicates removed", found.get("count")),
+            ui.share_tile("Removals right", found.get("precision"), facts["min_precision"]),
+            ui.count_tile("Duplicates left", found.get("duplicates_left")),
+        )
+    ui.aside(f"It rests on {ui.counted(facts['labels'], 'label')}. {spared_in_words(keep)}")

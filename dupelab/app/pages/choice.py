@@ -5,16 +5,21 @@ from functools import partial
 
 import streamlit as st
 
+from dedupe_core.methods.exact import Exact
 from dedupe_core.methods.minhash import MinHash
-from dupelab.app.pages import ui
-from labels.decisions.approval import EXACT
+from dupelab.app.pages import jobs, state, ui
+from labels.decisions.approval import EXACT, MAX_CONCERNS
+from labels.decisions.tracing import needs_tracing
 from labels.estimates.figures import Comparison, Figures
 from labels.estimates.impact import by_source, dominant_family
+from labels.intervals import format_floor, format_interval
 from labels.pool.pool import Pool
 from labels.store.snapshot import Snapshot
 
 NEW_APPROVAL = "New approval"
 _KEY = "setting"
+# A source is named when it loses this many times the share that the others lose.
+_HARD_HIT = 2
 
 
 def choose(name: str) -> None:
@@ -40,26 +45,29 @@ def selector(
     comparison: Comparison, names: Sequence[str], current: str, title: str = "Setting", key: str = _KEY
 ) -> str:
     def remember() -> None:
-        st.session_state[key] = st.session_state[f"{key}-box"].removesuffix(mark)
+        by_title = {title: name for name, title in shown.items()}
+        st.session_state[key] = by_title[st.session_state[f"{key}-box"]]
 
-    # The options carry the mark themselves, since the browser answers with an option's text.
-    mark = " (recommended)"
-    shown = {name: name + mark * (name == comparison.recommended) for name in names}
+    # The options are whole titles, since the browser answers with an option's text.
+    words = {each.setting.name: each.setting.describe() for each in comparison.figures}
+    words[EXACT] = Exact().describe()
+    shown = {
+        name: f"{words[name]} ({name})" + ", recommended" * (name == comparison.recommended) for name in names
+    }
     st.session_state[f"{key}-box"] = shown[current]
-    st.selectbox(title, shown.values(), key=f"{key}-box", on_change=remember, width=420)
+    st.selectbox(
+        title, shown.values(), key=f"{key}-box", on_change=remember, filter_mode="contains", width=820
+    )
     return current
 
 
 def select(pool: Pool, comparison: Comparison) -> str:
-    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        name = selector(comparison, judged_names(comparison), chosen(comparison))
-        ui.aside(pool.setting(name).describe())
-    return name
+    return selector(comparison, judged_names(comparison), chosen(comparison))
 
 
 def summary(now: Snapshot, figures: Figures) -> None:
-    """Draw tiles of what a setting does, beyond removing identical copies."""
-    pool = now.pool
+    """Draw tiles of what a setting does once it is approved, beyond removing identical copies."""
+    pool = state.study().comparing.approved_pool(now)
     judged = pool.judged[figures.setting.name]
     name, count, spread = ui.count_tile("Documents removed", figures.removals)
     if figures.text_share:
@@ -71,11 +79,44 @@ def summary(now: Snapshot, figures: Figures) -> None:
         ui.share_tile("Pair precision", figures.precision),
         ui.share_tile("Pair recall", figures.recall),
     ]
-    if len(rates := by_source(pool, judged)) > 1 and rates["removed"].iloc[0]:
-        tiles.append(("Worst hit source", f"{rates['rate'].iloc[0]:.0%}", str(rates.index[0]) or "(none)"))
+    if len(rates := by_source(pool, judged)) > 1:
+        worst, others = rates["rate"].iloc[0], rates[1:].sum()
+        if worst > _HARD_HIT * others["removed"] / others["documents"]:
+            tiles.append(("Worst hit source", f"{worst:.0%}", str(rates.index[0]) or "(none)"))
     ui.tiles(*tiles)
+    if (other := figures.on_other_data) and other.removals:
+        right = other.removal_precision and f", {format_interval(other.removal_precision, now.floor)} right"
+        ui.aside(
+            "These figures leave out what reviewers told apart or protected. With nothing spared, as on other "
+            f"data, it removes {other.removals.estimate:,.0f}{right or ''}."
+        )
     if warning := dominant_family(pool, judged):
         ui.note(f"{warning} You can read and protect it under Corpus, Families.", "warning")
+
+
+def warn_unsupported(floor: float) -> None:
+    ui.note(f"The labels do not show that {format_floor(floor)} of its removals are right.", "warning")
+
+
+def confirmed(name: str, concerns: list[str]) -> bool:
+    """Ask for a yes to the concerns about a setting, and return whether none is waiting for one."""
+    if not concerns:
+        return True
+    ui.note("\n".join(concerns[:MAX_CONCERNS]), "warning", "This needs an explicit yes")
+    return st.checkbox(
+        "Yes, remove that much", key=f"confirm-{hash((name, *concerns))}", persist_state="page"
+    )
+
+
+def with_whole_families(now: Snapshot) -> Snapshot | None:
+    """Return the study once all members of its protected families are known. Until then, show progress."""
+    if not needs_tracing(now):
+        return now
+    trace = state.study().approvals.trace
+    name = f"tracing-{hash((now.state.revision, *now.state.protected, *now.state.traced))}"
+    if now.pool.facts.projected and not jobs.result(name, "Finding the protected families' members", trace):
+        return None
+    return trace()
 
 
 def offer_approval(label: str, name: str, primary: bool = True) -> None:

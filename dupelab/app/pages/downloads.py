@@ -7,10 +7,17 @@ import streamlit as st
 from dedupe_core.config import Config
 from dupelab.app.pages import state, tool, ui
 from dupelab.exports import TOOLS, CannotExport, export
+from dupelab.exports.script.files import FORMATS
 from dupelab.report import dataset_card, report_html
+from dupelab.report.outcome import some_of
 
 
-def script(config: Config) -> None:
+def script(config: Config, files: list[str]) -> None:
+    """Offer a script that runs the configuration on a corpus of these `files`."""
+    unread = [path for path in files if not path.endswith(FORMATS)]
+    if len(unread) == len(files) or config.input.format not in (None, "jsonl", "parquet"):
+        ui.section("Run it with another tool", "Scripts for other tools read only JSON Lines and Parquet.")
+        return
     ui.section("Run it with another tool", "A script, ready to run, if the tool can match the same pairs.")
     names = list(TOOLS)
     name = st.selectbox(
@@ -37,18 +44,24 @@ def script(config: Config) -> None:
         ["python", exported.file_name, "INPUT...", "--out", "DIR"],
     ]
     st.code("\n".join(map(shlex.join, commands)), None, wrap_lines=True)
+    if unread:
+        ui.note(f"The script reads only JSON Lines and Parquet, so not {some_of(unread)}.", "warning")
     for note in exported.notes:
         ui.aside(note)
 
 
-def report(run: str | None = None) -> None:
-    """Offer the report on the run in the folder `run`, or else on the study as it stands."""
+def report(run: str | None = None, approval: int | None = None) -> None:
+    """Offer the report on the run in the folder `run`, or on the approval with this number."""
     study = state.study()
-    subject = "this run" if run else "the last audited run, or else the last approval"
+    subject = "this run" if run else f"approval {approval}"
     ui.section("Keep the evidence", f"One page that opens offline, about {subject}.")
     with st.container(horizontal=True, vertical_alignment="center"):
         buttons = st.container(horizontal=True, width="content")
         texts = st.checkbox("Quote documents in the report")
     with buttons:
-        ui.download("Report", lambda: report_html(study, run, texts), "dupelab-report.html")
-        ui.download("Dataset card section", lambda: dataset_card(study, run), "redundancies.md")
+        ui.download(
+            "Report", lambda: report_html(study, run, texts, approval=approval), "dupelab-report.html"
+        )
+        ui.download(
+            "Dataset card section", lambda: dataset_card(study, run, approval=approval), "redundancies.md"
+        )

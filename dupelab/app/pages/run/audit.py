@@ -6,8 +6,17 @@ from dedupe_core.execution.runner import Progress
 from dedupe_core.pipeline.record import Record
 from dupelab.app.card import CardPair
 from dupelab.app.pages import cards, jobs, state, ui
+from dupelab.app.pages.run import files
 from dupelab.app.pages.run.removals import RISKIEST, listed
-from labels.decisions.audit import DEFAULT_SIZE, MAX_FULL_REVIEW, MAX_SIZE, Audit, audit_result, next_config
+from labels.decisions.audit import (
+    DEFAULT_SIZE,
+    MAX_FULL_REVIEW,
+    MAX_SIZE,
+    Audit,
+    audit_result,
+    left_out,
+    nothing_to_audit,
+)
 from labels.store.snapshot import Snapshot
 
 _JOB = "audit"
@@ -27,28 +36,32 @@ def draw(now: Snapshot, record: Record) -> None:
         return [cards.card_pair(now, pair) for pair in assigned]
 
     cards.labelling(now, audit.name, supply, lambda latest: _progress(latest, audit, record))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        files.offer_audited(record)
+        if unjudged := left_out(record):
+            ui.aside(unjudged)
     with st.expander("Draw again", width=900):
+        ui.aside("The labels stay. The run keeps its result until a new audit has as many.")
         _offer(record)
 
 
 def tile(now: Snapshot, record: Record) -> ui.Tile:
-    audit = state.study().audits.of(record)
-    return ui.share_tile(
-        "Removals right, by audit",
-        audit_result(audit, now.labels).precision if audit else None,
-        now.floor,
-        "in progress" if audit else "not audited yet",
-    )
+    name = "Removals right, by audit"
+    if not (audits := state.study().audits.results(record, now.labels)):
+        return ui.share_tile(name, None, otherwise="not audited")
+    result = audits[0].result
+    name, share, ends = ui.share_tile(name, result.precision, now.floor, "in progress")
+    partial = result.precision and result.population < record.summary.counts.removed
+    return name, share, f"{ends}, of {result.population:,} near duplicates" if partial else ends
 
 
 def _offer(record: Record) -> None:
     if not (population := len(listed(record, RISKIEST))):
-        ui.note("This run removed only identical copies, or nothing, so there is nothing to audit.", "good")
+        ui.note(nothing_to_audit(record))
         return
     ui.aside(
-        "The labels that chose a setting flatter it. An audit draws fresh removals from the real run, and "
-        f"its exact interval goes into the run's record. This run has {ui.counted(population, 'removal')} to "
-        "judge."
+        "The labels that chose a setting flatter it, so an audit draws fresh removals from the run. "
+        f"This one removed {ui.counted(population, 'near duplicate')}."
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         everything = population <= MAX_FULL_REVIEW and st.button(
@@ -79,5 +92,5 @@ def _progress(now: Snapshot, audit: Audit, record: Record) -> None:
         figures.append(ui.share_figure("right", precision, now.floor))
     remark = "Was A rightly removed in favour of B?"
     if rejected := result.rejected:
-        remark = f"To spare the {rejected:,} rejected, approve again or run with {next_config(record)}"
+        remark = f"A new run from here spares the {rejected:,} rejected, as does the audited configuration."
     ui.progress_line(figures, remark)

@@ -54,10 +54,7 @@ def _label(now: Snapshot, record: Record) -> None:
     if jobs.watch(_JOB) or not (reviewer := state.require_reviewer()):
         return
     if (drawn := study.audits.drawn_overlaps(record, now)) is None:
-        ui.aside(
-            "Shared words are not always a leak. Labels tell how many of these pairs are, and later runs "
-            "spare the rest."
-        )
+        ui.aside("Shared words are not always a leak. Labels tell how many of these pairs are.")
         if st.button("Draw a random sample", type="primary"):
             jobs.start(_JOB, "Drawing the sample", partial(study.audits.draw_overlaps, record)).ended.wait(
                 0.5
