@@ -103,7 +103,7 @@ def cautions(subject: Subject) -> list[str]:
             "The run read other files or fields than the study scanned. Estimates from the study's labels "
             "describe the scanned corpus; only the counts and the audit describe the run."
             if subject.record
-            else "The configuration reads other fields than the study last scanned. The figures are the scan's."
+            else "The file reads other fields than the study last scanned. The figures are the scan's."
         )
     if subject.approval and "corpus" in subject.approval.outdated:
         found.append("The study's corpus changed after the approval.")

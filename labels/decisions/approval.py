@@ -131,6 +131,7 @@ class Approvals:
                 each
                 for each in self.history()[::-1]
                 if each.number >= approval.number
+                and each.name == approval.name
                 and not each.outdated
                 and runs_alike(each.config, approval.config)
             ),

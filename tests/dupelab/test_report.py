@@ -11,8 +11,11 @@ from typer.testing import CliRunner
 from dedupe_core.errors import DupelabError
 from dedupe_core.pipeline.runs import find
 from dupelab.cli import app
-from dupelab.report import dataset_card, report_html, write_report
+from dupelab.report import dataset_card, outcome, report_html, write_report
+from dupelab.report.blocks import Quotation
 from dupelab.report.markdown import escape
+from dupelab.report.subject import gather
+from labels.decisions.families import largest_families
 from labels.pool.plan import Plan
 from labels.study import Study
 from labels.verdicts import AUDIT, EQUAL, Label
@@ -215,3 +218,47 @@ def test_the_command_replaces_nothing_unasked(audited, tmp_path):
     assert report("card.md").startswith("## Redundancies")
     assert report("card.md", "--overwrite").startswith("## Redundancies")
     assert report("report.html", str(audited[1].folder)).startswith("<!doctype html>")
+
+
+def test_a_report_describes_the_very_file_and_quotes_only_its_removals(tmp_path):
+    study = scanned(tmp_path, families(2, 150))
+    name = setting_of(study)
+    configs = [study.approvals.approve(study.approvals.propose(name), confirmed=True)]
+    pool = study.pool()
+    first_removals = pool.keys[pool.removal_pairs(pool.judged[name])]
+    study.add_labels([Label(key, "distinct", EQUAL) for key in first_removals[:6]], "one")
+    study.approvals.protect(int(largest_families(pool).index[0]), study.snapshot())
+    configs.append(study.approvals.approve(study.approvals.propose(name), confirmed=True))
+    counts = []
+    for number, config in enumerate(configs, 1):
+        gone = run_on(tmp_path, families(2, 150), config).table().to_pandas().query("stage == 2")
+        counts.append(len(gone))
+        assert f"would remove {len(gone)} documents" in dataset_card(study, approval=number)
+        blocks = outcome.removals(gather(study, None, None, number), texts=True).blocks
+        quoted = {(each.removed_id, each.kept_id) for each in blocks if isinstance(each, Quotation)}
+        assert len(quoted) == 8 and quoted <= set(zip(gone["id"], gone["kept_id"], strict=True))
+    assert counts[1] < counts[0] - 6
+    assert f"as on other data, the setting removes {counts[0]} near" in dataset_card(study)
+    assert "protects changed after the approval" in dataset_card(study, approval=1)
+    with pytest.raises(DupelabError, match="no approval 3"):
+        dataset_card(study, approval=3)
+
+
+def test_identical_texts_splits_and_the_default_stage_are_described(tmp_path):
+    long = " ".join(f"w{number}" for number in range(200))
+    texts = [f"{SECRET} error page"] * 3 + [f"{long} left", f"{long} right", "N/A", "a question"]
+    rows = [{"text": text, "split": "train"} for text in texts] + [{"text": "a question", "split": "test"}]
+    run_on(tmp_path, rows)
+    study = Study(tmp_path / "none.duckdb")
+    page = words_of(report_html(study, tmp_path / "out"))
+    for expected in (
+        "No label or audit judges the identical copies. The most copied text occurs 3 times.",
+        "splits stay whole (1 row). 1 other row was removed",
+        "Plain MinHash at 0.8 would take 1 document",
+        "1 document had no text, or only a placeholder",
+        "with no word, number or symbol replaced",
+        "symbols such as + and < are tokens",
+        "similarity leaves out system turns",
+    ):
+        assert expected in page
+    assert SECRET not in page and SECRET in report_html(study, tmp_path / "out", texts=True)

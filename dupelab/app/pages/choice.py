@@ -87,8 +87,8 @@ def summary(now: Snapshot, figures: Figures) -> None:
     if (other := figures.on_other_data) and other.removals:
         right = other.removal_precision and f", {format_interval(other.removal_precision, now.floor)} right"
         ui.aside(
-            "These figures leave out what reviewers told apart or protected. With nothing spared, as on other "
-            f"data, it removes {other.removals.estimate:,.0f}{right or ''}."
+            "These figures leave out what reviewers told apart or protected. With nothing spared, as on "
+            f"other data, it removes {other.removals.estimate:,.0f}{right or ''}."
         )
     if warning := dominant_family(pool, judged):
         ui.note(f"{warning} You can read and protect it under Corpus, Families.", "warning")
