@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
+from dedupe_core.config import parse_stage
 from dedupe_core.errors import DupelabError
 from labels.study import Study
 from labels.verdicts import Label
@@ -57,7 +58,7 @@ def test_from_scan_to_audit(dupelab_command):
     best = next(each for each in after["settings"] if each["name"] == after["recommended"])
     dupelab_command("approve", "--min-precision", 0.9, "--reviewer", "ada")
     written = tomllib.loads(Path("dedupe.toml").read_text())
-    assert written["stage"][1] == best["stage"]
+    assert parse_stage(written["stage"][1]) == parse_stage(best["stage"])
     assert (written["evidence"]["labels"], written["evidence"]["approved_by"]) == (200, "ada")
 
     dupelab_command("find", "corpus.jsonl", "--config", "dedupe.toml", "--out", "out")

@@ -127,7 +127,7 @@ def test_a_shared_app_runs_on_a_csv_without_a_corpus_folder(start_app, new_visit
         csv.writer(file).writerows([["text"], *[["Page <b>not</b> found"]] * 3, ["twice"], ["twice"]])
     study = scan(tmp_path, tmp_path / "rows.csv")
     approve(study, "exact")
-    app = serve(start_app, "--host", "127.0.0.1", "--share")
+    app = serve(start_app, "--host", "127.0.0.1")
     visitor = new_visitor()
     expect(visitor.open(app.url).locator(".heading")).to_be_visible()
     app.url = f"http://{urlsplit(app.url).netloc}"
