@@ -1,7 +1,21 @@
-"""What a label is, and how the log of labels resolves to one verdict for each pair."""
+"""What a label is, and the rules by which the log of labels resolves to one verdict for each pair.
+
+1. The log only grows. An entry gives a label, withdraws one, or undoes an earlier entry.
+2. A reviewer is a name, whatever its case, and is a person or a model. A model that has a person's name is
+   another reviewer.
+3. A reviewer's latest entry for a pair stands. After an undo, all is as if the undone entry was never made.
+4. A person outranks a model: models' labels count only for pairs that no person has labelled.
+5. Labels that count conflict if the policy takes one for a duplicate and another not. `unsure` abstains, and
+   a conflict is unsure.
+6. A person's latest settlement decides its pair alone. Other labels, earlier or later, do not reopen it. If
+   its author changes it, the new label settles the pair too.
+7. A pair counts as drawn in the way that its first entry says.
+
+`labels.files.merging` has the rules by which a file's rows become entries.
+"""
 
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -17,11 +31,14 @@ STRATEGIES = (LEARN, EQUAL, BUCKET, DISAGREE, OUTSIDE)
 IMPORTED = "imported"
 """The pair came from a file, and the study does not know how it was chosen."""
 SETTLED = "settled"
-"""The label settles a conflict, and overrides the earlier labels of its pair."""
+"""The label settles a conflict, and overrides the other labels of its pair."""
 AUDIT = "audit:"
 """The pair was drawn for an audit, whose name follows this prefix."""
 OVERLAP = "overlap"
 """Sampled from a run's overlaps with an evaluation set. Such pairs bear on no estimate of the pool."""
+
+REVIEWER_AND_PAIR = ["reviewer", "model", "pair"]
+"""The columns of the log that say whose label of which pair an entry is."""
 
 
 class Policy(ConfigModel):
@@ -48,20 +65,62 @@ class Label:
     wrong_copy: bool = False
     event: str = field(default_factory=lambda: uuid.uuid4().hex)
     """A unique identifier, so that a label that is sent twice is stored once."""
+    undoes: str = ""
+    """The event that this one takes back. The other fields are used only if the log lacks that event."""
+    time: str = ""
+    """For a label that is copied from another log, when it was given there."""
+
+
+def reviewer_key(name: str) -> str:
+    """Return the form in which reviewers' names are compared."""
+    return name.strip().casefold()
+
+
+def given_by(entries: pd.DataFrame, reviewer: str, model: bool = False) -> pd.Series:
+    """Mask the rows of a log, or of `standing`, that are this reviewer's."""
+    names = [name for name in entries["reviewer"].unique() if reviewer_key(name) == reviewer_key(reviewer)]
+    return entries["reviewer"].isin(names) & (entries["model"] == model)
+
+
+def as_entry(label: Label, log: pd.DataFrame, reviewer: str, model: bool) -> Label:
+    """Return what to append for a label that undoes an entry or may change a settlement.
+
+    `log` holds the earlier entries for the label's pair.
+    """
+    own = log[given_by(log, reviewer, model)]
+    if not (named := own[own["event"] == label.undoes]).empty:
+        # A browser that is offline names its own undo when it means the label that this brought back.
+        undone = _not_undone(own) if named["undoes"].iloc[0] else named
+        if not undone.empty:
+            return Label(label.pair, None, "", event=label.event, undoes=undone["event"].iloc[-1])
+    if not label.time and given_by(settlements(standing(log)), reviewer, model).any():
+        label = replace(label, drawn=SETTLED)
+    return replace(label, undoes="")
 
 
 def standing(log: pd.DataFrame) -> pd.DataFrame:
     """Return each reviewer's latest label for each pair, the oldest first.
 
     `drawn` is how the pair was first drawn, even if the label was changed later, and `settles` is whether the
-    label settles a conflict.
+    label was given to settle a conflict.
     """
-    last = log.drop_duplicates(["reviewer", "pair"], keep="last").dropna(subset="verdict")
-    drawn = log[log["drawn"] != SETTLED]
-    first_drawn = drawn[drawn["drawn"] != ""].drop_duplicates("pair").set_index("pair")["drawn"]
+    last = _not_undone(log).drop_duplicates(REVIEWER_AND_PAIR, keep="last").dropna(subset="verdict")
+    first_drawn = log[~log["drawn"].isin([SETTLED, ""])].drop_duplicates("pair").set_index("pair")["drawn"]
     return last.assign(
-        settles=last["drawn"] == SETTLED, drawn=first_drawn.reindex(last["pair"]).fillna(IMPORTED).array
+        settles=(last["drawn"] == SETTLED) & ~last["model"],
+        drawn=first_drawn.reindex(last["pair"]).fillna(IMPORTED).array,
     )
+
+
+def settlements(labels: pd.DataFrame) -> pd.DataFrame:
+    """Return the row of `standing` that decides each settled pair."""
+    return labels[labels["settles"]].drop_duplicates("pair", keep="last")
+
+
+def deciding(labels: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows of `standing` that count: a pair's settlement, or else people's labels, or models'."""
+    rank = (labels["number"] + 1).where(labels["settles"], (~labels["model"]).astype(int))
+    return labels[rank == rank.groupby(labels["pair"]).transform("max")]
 
 
 def resolve(log: pd.DataFrame, policy: Policy) -> pd.DataFrame:
@@ -69,20 +128,23 @@ def resolve(log: pd.DataFrame, policy: Policy) -> pd.DataFrame:
 
     The columns are `verdict`, `duplicate` (1, 0, or NaN if unsure), `drawn`, `conflict`, `wrong_copy` and
     `model` (whether only models labelled it).
-
-    Reviewers conflict when the policy counts one label as a duplicate and another not; `unsure` abstains. An
-    unsettled conflict is unsure.
     """
-    labels = standing(log if policy.model_labels else log[~log["model"]])
-    settled_at = labels["number"].where(labels["settles"], 0).groupby(labels["pair"]).transform("max")
-    labels = labels[labels["number"] >= settled_at]
+    given = standing(log if policy.model_labels else log[~log["model"]])
+    labels = deciding(given)
     labels = labels.assign(duplicate=policy.outcomes(labels["verdict"]))
     by_pair = labels.sort_values("duplicate", na_position="first", kind="stable").groupby("pair", sort=False)
     pairs = by_pair[["verdict", "duplicate", "drawn"]].last()
     pairs["conflict"] = by_pair["duplicate"].min() < by_pair["duplicate"].max()
     pairs["wrong_copy"], pairs["model"] = by_pair["wrong_copy"].any(), by_pair["model"].all()
     pairs.loc[pairs["conflict"], ["verdict", "duplicate"]] = ("unsure", np.nan)
-    return pairs.loc[by_pair["number"].min().sort_values().index]
+    return pairs.loc[given["pair"].unique()]
+
+
+def _not_undone(log: pd.DataFrame) -> pd.DataFrame:
+    """Leave out the undos, and the entries that they took back."""
+    if "undoes" not in log or not (undos := log["undoes"] != "").any():
+        return log
+    return log[~undos & ~log["event"].isin(log["undoes"][undos])]
 
 
 def with_verdicts(keep: Keep, labels: pd.DataFrame, protected: dict[str, list[str]]) -> Keep:

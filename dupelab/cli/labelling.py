@@ -13,7 +13,9 @@ from dupelab.cli.comparing import Floor
 from dupelab.cli.terminal import progress_bar, say
 
 Out = Annotated[Path, Option(metavar="FILE", help="A .csv or .jsonl file.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier file, unless it was filled in.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace an earlier file. A filled-in one must be imported first.")
+]
 
 
 def pairs(
@@ -46,8 +48,9 @@ def pairs(
     if bool(bucket) + bool(disagree) + (strategy != LEARN) > 1:
         raise DupelabError("Give only one of --strategy, --bucket and --disagree.")
     chosen = Strategy(BUCKET if bucket else DISAGREE if disagree else strategy, bucket, disagree)
-    written = Study(study).files.write_pairs(out, count, reviewer.strip(), chosen, min_precision, overwrite)
-    rest = " No others are left to label." * (written < count)
+    files = Study(study).files
+    written = files.write_pairs(out, count, reviewer.strip(), chosen, min_precision, overwrite)
+    rest = f" {files.why_no_more(reviewer, chosen)}" if written < count else ""
     say(f"Wrote {counted(written, 'pair')} to {out}.{rest}")
     if written:
         command = ["dupelab", "label", str(out), "--reviewer", reviewer or "NAME"]

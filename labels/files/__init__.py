@@ -5,8 +5,10 @@ from pathlib import Path
 from dedupe_core.execution.runner import Progress, no_progress
 from labels.files.exporting import Row, file_content, label_rows, pair_rows, require_free, write_rows
 from labels.files.importing import Imported, Source, import_labels
+from labels.review.labelling import Labelling, describe_held
 from labels.review.strategy import Strategy
 from labels.store.stored import StoredStudy
+from labels.verdicts import AUDIT
 
 __all__ = ["Imported", "LabelFiles", "file_content"]
 
@@ -20,6 +22,14 @@ class LabelFiles:
     ) -> list[Row]:
         """Assign the next pairs to label, those of an audit first, and return them with an empty `label`."""
         return pair_rows(self._study, count, reviewer, strategy, floor)
+
+    def why_no_more(self, reviewer: str = "", strategy: Strategy | None = None) -> str:
+        """Say why `pair_rows` returned fewer pairs than were asked for."""
+        labelling = Labelling(self._study)
+        held = labelling.held_by_others(reviewer, AUDIT) | labelling.held_by_others(
+            reviewer, strategy or Strategy()
+        )
+        return describe_held(len(held)) if held else "No others are left to label."
 
     def label_rows(self) -> list[Row]:
         """Return each reviewer's latest label for each pair, with the texts."""

@@ -13,15 +13,17 @@ from dedupe_core.errors import DupelabError
 from dedupe_core.execution import ownership, storage
 from dedupe_core.execution.urls import is_web
 from labels.files.cells import MAX_CELL_LENGTH, as_plain_text
+from labels.files.rows import is_read
 from labels.pool.pool import key_digests
 from labels.review.labelling import Labelling
 from labels.review.strategy import Strategy
 from labels.store.stored import StoredStudy
 from labels.texts import Text
-from labels.verdicts import standing
+from labels.verdicts import AUDIT, REVIEWER_AND_PAIR, standing
 
-PAIR_COLUMNS = ("pair", "id_a", "id_b", "text_a", "text_b", "label", "note", "source_a", "source_b")
-LABEL_COLUMNS = (*PAIR_COLUMNS, "reviewer", "model", "wrong_copy", "settles", "drawn", "time")
+_COLUMNS = ("pair", "id_a", "id_b", "text_a", "text_b", "label", "note", "source_a", "source_b")
+PAIR_COLUMNS = (*_COLUMNS, "audit")
+LABEL_COLUMNS = (*_COLUMNS, "reviewer", "model", "wrong_copy", "settles", "drawn", "time", "exported_label")
 SUFFIXES = (".csv", ".jsonl")
 
 Row = dict[str, Any]
@@ -36,11 +38,29 @@ def pair_rows(
     if len(assigned) < count and (study.scanned or not assigned):
         held = {pair.key for pair in assigned}
         assigned += labelling.next_pairs(count - len(assigned), reviewer, strategy, held, floor)
-    return [_row(pair.key, pair.a, pair.b) for pair in assigned]
+    shown = dict.fromkeys(name for pair in assigned for name in (*pair.a.fields, *pair.b.fields))
+    return [
+        _row(pair.key, pair.a, pair.b)
+        | {"audit": pair.drawn.startswith(AUDIT)}
+        | {
+            _field_column(name, side): text.fields.get(name, "")
+            for name in shown
+            for side, text in (("a", pair.a), ("b", pair.b))
+        }
+        for pair in assigned
+    ]
+
+
+def _field_column(name: str, side: str) -> str:
+    """Name the column of a shown field so that an import does not take it for an id or a text."""
+    return f"field_{name}_{side}" if is_read(f"{name}_{side}") else f"{name}_{side}"
 
 
 def label_rows(study: StoredStudy) -> list[Row]:
-    labels = standing(study.log()).rename(columns={"verdict": "label"})
+    log = study.log()
+    # An undo changes a label too, so `time` is that of the reviewer's last entry for the pair.
+    labels = standing(log.assign(time=log.groupby(REVIEWER_AND_PAIR)["time"].transform("last")))
+    labels = labels.assign(label=labels["verdict"], exported_label=labels["verdict"])
     texts = study.texts(digest for key in labels["pair"] for digest in key_digests(key))
     return [
         _row(label["pair"], *(texts.get(digest, Text("", "")) for digest in key_digests(label["pair"])))
@@ -56,14 +76,14 @@ def file_content(rows: Sequence[Row], suffix: str = ".csv") -> bytes:
     columns = dict.fromkeys(rows[0] if rows else PAIR_COLUMNS) | {n: None for row in cells for n in row}
     content = io.StringIO()
     writer = csv.DictWriter(content, list(columns))
-    writer.writeheader()
+    writer.writerow({name: as_plain_text(name) for name in columns})
     writer.writerows(cells)
     return content.getvalue().encode("utf-8-sig")  # without the mark, Excel misreads all but ASCII
 
 
 def _row(key: str, a: Text, b: Text) -> Row:
     values = (key, a.id, b.id, a.text, b.text, "", "", a.source or "", b.source or "")
-    return dict(zip(PAIR_COLUMNS, values, strict=True))
+    return dict(zip(_COLUMNS, values, strict=True))
 
 
 def _cells(row: Row) -> dict[str, str]:
@@ -91,6 +111,15 @@ def require_free(study: StoredStudy, out: str | Path, overwrite: bool) -> UPath:
         *(storage.locate(file).resolve() for file in inputs if not is_web(file)),
     ):
         raise DupelabError(f"{out} is the study or a part of its corpus. Choose another --out.")
+    if (
+        why := ownership.Replacement(path.parent, [path.name], "labels", [path.name])
+        .obstacles()
+        .get(path.name)
+    ):
+        raise DupelabError(
+            f"{out} {why}. If it is a file of pairs that you filled in, import it with `dupelab label`, "
+            "and --overwrite can then replace it. Otherwise choose another name."
+        )
     ownership.require_free(path, "labels", overwrite)
     return path
 

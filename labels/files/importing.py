@@ -1,7 +1,7 @@
 """Importing labels into a study. A faulty row stops the import before anything is stored."""
 
-import uuid
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -12,10 +12,12 @@ import pandas as pd
 import pyarrow as pa
 
 from dedupe_core.errors import DupelabError
+from dedupe_core.execution import ownership, storage
 from dedupe_core.execution.runner import Progress
 from dedupe_core.wording import counted
 from labels.decisions.auditing import Audits
 from labels.files.identifying import identify
+from labels.files.merging import Merge
 from labels.files.rows import Row, Sheet, read_file, read_records
 from labels.store import Connection
 from labels.store.assignments import how_drawn
@@ -23,13 +25,24 @@ from labels.store.label_log import append_labels, read_log
 from labels.store.stored import StoredStudy
 from labels.store.texts import add_texts
 from labels.texts import Text
-from labels.verdicts import IMPORTED, SETTLED, Label
+from labels.verdicts import IMPORTED, reviewer_key
 
 Source: TypeAlias = str | Path | BinaryIO | pd.DataFrame | Iterable[Mapping[str, Any]]
 """A file's path, an open file with a `name`, a table, or rows."""
 
-_FROM_FILE = "file:"
+_MAX_LISTED = 5
 _TEXTS = pa.schema({"digest": pa.uint64()} | dict.fromkeys(("id", "source", "text"), pa.large_string()))
+
+
+@dataclass(frozen=True)
+class Replaced:
+    """A reviewer's label that a row of the file changed."""
+
+    place: str
+    """The row's number and ids."""
+    reviewer: str
+    before: str
+    after: str
 
 
 @dataclass(frozen=True)
@@ -45,40 +58,79 @@ class Imported:
     """Rows whose two texts are identical, or of which one is empty. They bear on no setting."""
     contradicted: int
     """Pairs stored as unsure, since rows about copies of their texts disagree."""
+    outdated: int
+    """Rows whose labels were changed later in the study. The changes stay."""
+    overruled: int
+    """Labels that were added, but whose pairs stay settled otherwise."""
+    replaced: tuple[Replaced, ...]
+    """The earlier labels that added ones replaced."""
+    encoding: str | None
+    """The encoding that was chosen for the file, if it is not UTF-8 and none was named."""
 
     def describe(self) -> str:
         remarks = {
             "known already": self.known,
             "without a label": self.blank,
             "passed over for identical or empty texts": self.not_pairs,
+            "passed over for a later change in the study": self.outdated,
             "stored as unsure, since rows about the same two texts disagree": self.contradicted,
+            "overruled, since the pair is settled": self.overruled,
         }
         others = "; ".join(f"{count:,} {remark}" for remark, count in remarks.items() if count)
-        return f"Imported {counted(self.added, 'label')}{f' ({others})' if others else ''}."
+        lines = [f"Imported {counted(self.added, 'label')}{f' ({others})' if others else ''}."]
+        if self.encoding:
+            lines.append(f"The file is not UTF-8, and was read as {self.encoding}.")
+        if self.replaced:
+            lines.append(f"This replaced {counted(len(self.replaced), 'earlier label')}:")
+            lines += [
+                f"  {each.place}, by {each.reviewer!r}: {each.before} is now {each.after}"
+                for each in self.replaced[:_MAX_LISTED]
+            ]
+            lines += [f"  and {len(self.replaced) - _MAX_LISTED:,} more"] * (len(self.replaced) > _MAX_LISTED)
+        return "\n".join(lines)
 
 
 def import_labels(
     study: StoredStudy, source: Source, reviewer: str, model: bool, encoding: str | None, progress: Progress
 ) -> Imported:
+    is_path = isinstance(source, str | Path)
+    with ownership.importing(storage.locate(str(source)), "labels") if is_path else nullcontext():
+        imported = _import(study, _read(source, encoding), reviewer.strip(), model, progress)
+    Audits(study).update_records()
+    return imported
+
+
+def _import(study: StoredStudy, sheet: Sheet, reviewer: str, model: bool, progress: Progress) -> Imported:
     with study.store.reading() as connection:
         drawn = how_drawn(connection)
-    sheet = _read(source, encoding)
-    if not reviewer.strip() and not all(row.reviewer for row in sheet.rows):
+    if not reviewer and not all(row.reviewer for row in sheet.rows):
         raise DupelabError("Say whose labels these are, with --reviewer NAME.")
     keys, texts = identify(study, sheet.rows, drawn.keys(), progress)
-    rows = [
-        replace(row, key=key, reviewer=row.reviewer or reviewer.strip(), model=row.model or model)
-        for row, key in zip(sheet.rows, keys, strict=True)
-        if key
-    ]
-    single, contradicted = _one_for_each_pair(rows)
+    rows = [replace(row, key=key) for row, key in zip(sheet.rows, keys, strict=True) if key]
     with study.store.writing() as connection:
-        new = _new_rows(single, read_log(connection))
+        merge = Merge(read_log(connection))
+        single, contradicted = _one_for_each_pair([merge.attributed(row, reviewer, model) for row in rows])
+        outcomes = [merge.outcome(row) for row in single]
+        new = [row for row, outcome in zip(single, outcomes, strict=True) if outcome == "new"]
         _add_texts(connection, texts)
         for (name, by_model), group in groupby(new, lambda row: (row.reviewer, row.model)):
-            append_labels(connection, [_label(row, drawn) for row in group], name, by_model)
-    Audits(study).update_records()
-    return Imported(len(new), len(rows) - len(new), sheet.blank, len(keys) - len(rows), contradicted)
+            labels = [merge.label(row, drawn.get(row.key, IMPORTED)) for row in group]
+            append_labels(connection, labels, name, by_model)
+    return Imported(
+        added=len(new),
+        known=len(rows) - len(new) - outcomes.count("outdated"),
+        blank=sheet.blank,
+        not_pairs=len(keys) - len(rows),
+        contradicted=contradicted,
+        outdated=outcomes.count("outdated"),
+        overruled=sum(map(merge.is_overruled, new)),
+        replaced=tuple(
+            Replaced(row.place, row.reviewer, before, row.verdict)
+            for row in new
+            if (before := merge.replaced(row))
+        ),
+        encoding=sheet.encoding,
+    )
 
 
 def _read(source: Any, encoding: str | None) -> Sheet:
@@ -96,10 +148,10 @@ def _read(source: Any, encoding: str | None) -> Sheet:
 def _one_for_each_pair(rows: list[Row]) -> tuple[list[Row], int]:
     """Keep one row for each reviewer and pair, and count the pairs made unsure by contradicting rows."""
     by_ids: dict[tuple[Any, ...], Row] = {}
-    by_texts: dict[tuple[str, str], Row] = {}
+    by_texts: dict[tuple[str, bool, str], Row] = {}
     contradicted = set()
     for row in rows:
-        pair = (row.reviewer, row.key)
+        pair = (reviewer_key(row.reviewer), row.model, row.key)
         same = by_ids.setdefault((*pair, *sorted(side.id for side in row.sides)), row)
         if same.verdict != row.verdict:
             raise row.error(f"this pair is {row.verdict} here, and {same.verdict} in {same.place}")
@@ -107,31 +159,6 @@ def _one_for_each_pair(rows: list[Row]) -> tuple[list[Row], int]:
             by_texts[pair] = replace(row, verdict="unsure")
             contradicted.add(pair)
     return list(by_texts.values()), len(contradicted)
-
-
-def _new_rows(rows: list[Row], log: pd.DataFrame) -> list[Row]:
-    """Return the rows that change something.
-
-    Importing a file again adds nothing, and does not undo what was changed in the app since.
-    """
-    entries = log.astype(object).where(log.notna(), None).to_dict("records")
-    last = {(entry["reviewer"], entry["pair"]): entry for entry in entries}
-    filed = {(e["reviewer"], e["pair"], e["verdict"]) for e in entries if e["event"].startswith(_FROM_FILE)}
-
-    def is_new(row: Row) -> bool:
-        if not (entry := last.get((row.reviewer, row.key))):
-            return True
-        if not entry["event"].startswith(_FROM_FILE) and (row.reviewer, row.key, row.verdict) in filed:
-            return False
-        same = (row.verdict, row.model) == (entry["verdict"], entry["model"])
-        return not same or row.note not in ("", entry["note"]) or row.wrong_copy > entry["wrong_copy"]
-
-    return list(filter(is_new, rows))
-
-
-def _label(row: Row, drawn: Mapping[str, str]) -> Label:
-    how = SETTLED if row.settles else drawn.get(row.key, IMPORTED)
-    return Label(row.key, row.verdict, how, row.note, row.wrong_copy, _FROM_FILE + uuid.uuid4().hex)
 
 
 def _add_texts(connection: Connection, texts: Mapping[int, Text]) -> None:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,7 +29,9 @@ _VERDICTS = (
     | dict.fromkeys(_NO, "distinct")
     | {"?": "unsure"}
 )
-_COLUMN = re.compile(r"(pair|label|note|reviewer|model|wrongcopy|settles|(id|text|source)[ab])\d*")
+_COLUMN = re.compile(
+    r"(pair|label|note|reviewer|model|wrongcopy|settles|time|exportedlabel|(id|text|source)[ab])\d*"
+)
 _KEY = re.compile("[0-9a-f]{16}-[0-9a-f]{16}")
 
 
@@ -55,6 +58,10 @@ class Row:
     model: bool
     wrong_copy: bool
     settles: bool
+    time: str
+    """In a file of all labels, when the reviewer last changed the label. Otherwise it is empty."""
+    exported: str
+    """In a file of all labels, the verdict that the row had when it was written."""
 
     def error(self, cause: str) -> DupelabError:
         return _error(self.origin, self.place, cause)
@@ -105,10 +112,19 @@ def _sheet(records: list[tuple[str, Record]], origin: str, guarded: bool) -> She
     return Sheet(rows, len(records) - len(rows))
 
 
+def is_read(column: str) -> bool:
+    """Return whether an import gives a meaning to the column with this name."""
+    return bool(_COLUMN.fullmatch(_simplified(column)))
+
+
+def _simplified(column: str) -> str:
+    return re.sub(r"[\W_]", "", str(column)).casefold()
+
+
 def _columns(origin: str, names: Iterable[str]) -> dict[str, str]:
-    """The columns that mean something, each with its name in lower-case letters and digits."""
-    simple = {name: re.sub(r"[\W_]", "", str(name)).casefold() for name in dict.fromkeys(names)}
-    columns = {name: known for name, known in simple.items() if _COLUMN.fullmatch(known)}
+    """Return the columns that mean something, each with its simplified name."""
+    simple = {name: _simplified(name) for name in dict.fromkeys(names)}
+    columns = {name: known for name, known in simple.items() if is_read(known)}
     found = set(columns.values())
     if simple and not any(found >= {"label", *way} for way in (["pair"], ["ida", "idb"], ["texta", "textb"])):
         raise DupelabError(
@@ -133,6 +149,9 @@ def _row(cells: dict[str, str], origin: str, place: str) -> Row:
         place += f" ({a.id!r:.80} and {b.id!r:.80})"
     # Another tool's `pair` column, such as a running number, is not ours to read.
     key = _KEY.fullmatch(value("pair").strip().lower())
+    model, wrong_copy, settles = (
+        meaning(name, _FLAGS, f"yes or no, as `{name}` must be") for name in ("model", "wrongcopy", "settles")
+    )
     return Row(
         origin,
         place,
@@ -141,11 +160,21 @@ def _row(cells: dict[str, str], origin: str, place: str) -> Row:
         (a, b),
         value("note").strip(),
         value("reviewer").strip(),
-        *(
-            meaning(name, _FLAGS, f"yes or no, as `{name}` must be")
-            for name in ("model", "wrongcopy", "settles")
-        ),
+        model,
+        wrong_copy,
+        settles,
+        _time(value("time")),
+        _VERDICTS.get(_word(value("exportedlabel")), ""),
     )
+
+
+def _time(cell: str) -> str:
+    """Return a past moment as the log writes it. Any other cell, such as a local time, says nothing."""
+    try:
+        moment = datetime.fromisoformat(cell.strip())
+    except ValueError:
+        return ""
+    return moment.astimezone(UTC).isoformat() if moment.tzinfo and moment <= datetime.now(UTC) else ""
 
 
 def _word(cell: str) -> str:

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from labels.verdicts import SETTLED, Policy, resolve, standing
+from labels.verdicts import SETTLED, Policy, deciding, resolve, standing
+
+_REVIEWER = ["reviewer", "model"]
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def krippendorff_alpha(units: pd.Series, values: pd.Series) -> float | None:
 def agreement(log: pd.DataFrame, policy: Policy) -> Agreement:
     opinions = _opinions(log, policy)
     return Agreement(
-        reviewers=opinions["reviewer"].nunique(),
+        reviewers=len(opinions[_REVIEWER].drop_duplicates()),
         shared_pairs=int((opinions["pair"].value_counts() > 1).sum()),
         alpha=krippendorff_alpha(opinions["pair"], opinions["duplicate"]),
         verdict_alpha=krippendorff_alpha(opinions["pair"], opinions["verdict"]),
@@ -56,19 +58,21 @@ def by_reviewer(log: pd.DataFrame, policy: Policy) -> pd.DataFrame:
     """
     labels, opinions = standing(log), _opinions(log, policy)
     both = opinions.merge(opinions, on="pair", suffixes=("", "_other"))
-    both = both[both["reviewer"] != both["reviewer_other"]]
+    both = both[both["number"] != both["number_other"]]
     table = (
         labels.assign(unsure=labels["verdict"] == "unsure")
-        .groupby("reviewer")
-        .agg(labels=("pair", "size"), unsure=("unsure", "mean"), model=("model", "any"))
+        .groupby(_REVIEWER)
+        .agg(labels=("pair", "size"), unsure=("unsure", "mean"))
     )
-    table["agree"] = (both["duplicate"] == both["duplicate_other"]).groupby(both["reviewer"]).mean()
+    table["agree"] = (
+        both.assign(same=both["duplicate"] == both["duplicate_other"]).groupby(_REVIEWER)["same"].mean()
+    )
     return table.sort_values("labels", ascending=False, kind="stable").reset_index()
 
 
 def conflicts(log: pd.DataFrame, policy: Policy) -> dict[str, str]:
     """Return a line that tells who said what for each unsettled conflict, by key, the oldest first."""
-    pairs, labels = resolve(log, policy), standing(log)
+    pairs, labels = resolve(log, policy), deciding(standing(log))
     keys = pairs.index[pairs["conflict"]]
     said: dict[str, list[str]] = {key: [] for key in keys}
     for label in labels[labels["pair"].isin(keys)].itertuples():

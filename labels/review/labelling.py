@@ -2,12 +2,13 @@
 
 import threading
 from collections.abc import Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
 import pandas as pd
 
+from dedupe_core.wording import counted
 from labels.decisions.audit import Removal
 from labels.decisions.auditing import Audits
 from labels.pool.measures import main_measures
@@ -17,7 +18,7 @@ from labels.store.assignments import add_assignments, assigned_to_others, releas
 from labels.store.snapshot import Snapshot
 from labels.store.stored import StoredStudy
 from labels.texts import Text
-from labels.verdicts import AUDIT, SETTLED, STRATEGIES, Label
+from labels.verdicts import AUDIT, STRATEGIES, Label, given_by
 
 LEASE_SECONDS = 1800
 """How long a pair that was assigned to one reviewer is kept from the others."""
@@ -94,19 +95,26 @@ class Labelling:
             free = [(pair.key, drawn, *pair) for pair in pairs if pair.key not in taken]
             return self._lease(reviewer, free[:count])
 
+    def held_by_others(self, reviewer: str, queue: Strategy | str) -> set[str]:
+        """Return the keys of a queue's unlabelled pairs that are leased to other reviewers.
+
+        `queue` is a strategy, or else how its pairs were drawn, such as `AUDIT` for every audit.
+        """
+        from labels.review.sampling import eligible
+
+        now = self._study.snapshot()
+        held = self._leased_to_others(reviewer, queue if isinstance(queue, str) else "")
+        if held and isinstance(queue, Strategy):
+            held &= set(now.scan.keys[eligible(now.scan, queue)] if now.scan else ())
+        return held - set(now.labels.index)
+
     def release(self, reviewer: str) -> None:
         """End this reviewer's leases, so that others can get those pairs."""
         with self._study.store.writing() as connection:
             release_assignments(connection, reviewer)
 
     def save(self, labels: Sequence[Label], reviewer: str, now: Snapshot) -> None:
-        """Store a person's labels, given while the study was as in `now`, and update audited runs' records.
-
-        If the reviewer changes a label with which they settled a conflict, the new label settles it too.
-        """
-        earlier = now.labels_by(reviewer)
-        settled = set(earlier["pair"][earlier["settles"]])
-        labels = [replace(each, drawn=SETTLED) if each.pair in settled else each for each in labels]
+        """Store a person's labels, and update the records of the runs that were audited as of `now`."""
         self._study.add_labels(labels, reviewer)
         audited = set(now.log["pair"][now.log["drawn"].str.startswith(AUDIT)])
         if any(each.drawn.startswith(AUDIT) or each.pair in audited for each in labels):
@@ -162,17 +170,26 @@ class Labelling:
         ]
 
 
+def describe_held(count: int) -> str:
+    """Say why a queue is empty, given the number of its pairs that other reviewers hold."""
+    return (
+        f"Other reviewers hold the remaining {counted(count, 'pair')}. "
+        f"Any that they do not label are free again within {LEASE_SECONDS // 60} minutes."
+    )
+
+
 def _second_opinions(labels: pd.DataFrame, reviewer: str, overlap: float) -> dict[str, str]:
     """Return the pairs that others labelled and this reviewer should too, each with how it was drawn.
 
-    The key decides whether a pair is in the overlap, so every reviewer is asked about the same pairs.
+    The key decides whether a pair is in the overlap, so every reviewer is asked about the same pairs. Nobody
+    is asked about a settled pair.
     """
     theirs = labels[labels["drawn"].isin(STRATEGIES) & ~labels["model"]]
-    mine = set(labels.loc[labels["reviewer"] == reviewer, "pair"])
+    done = set(labels.loc[given_by(labels, reviewer) | labels["settles"], "pair"])
     return {
         key: drawn
         for key, drawn in zip(theirs["pair"], theirs["drawn"], strict=True)
-        if key not in mine and sum(key_digests(key)) % 1000 < overlap * 1000
+        if key not in done and sum(key_digests(key)) % 1000 < overlap * 1000
     }
 
 

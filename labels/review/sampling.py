@@ -56,7 +56,7 @@ def choose(
     labelled, pending = (_rows(pool, keys) for keys in (labels.index, pd.Index(list(excluded), dtype=str)))
     pending = np.setdiff1d(pending, labelled)
     random = np.random.default_rng([pool.plan.seed, len(labelled), len(pending)])
-    sampler = Sampler(pool, _eligible(pool, strategy), random)
+    sampler = Sampler(pool, eligible(pool, strategy), random)
     sampler.free[labelled] = False
     sampler.mark_drawn(np.concatenate([observations.rows[observations.teaches], pending]))
     if count <= 0 or not sampler.free.any():
@@ -161,7 +161,7 @@ def _at_random(sampler: Sampler, kind: str) -> Iterator[tuple[int, str]]:
         )
 
 
-def _eligible(pool: Pool, strategy: Strategy) -> np.ndarray:
+def eligible(pool: Pool, strategy: Strategy) -> np.ndarray:
     """Mask the rows of `pool.pairs` that the strategy may draw."""
     strategy.check(pool)
     kind, pairs = strategy.kind, pool.pairs

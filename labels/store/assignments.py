@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from labels.store.database import Connection
+from labels.verdicts import reviewer_key
 
 
 def add_assignments(
@@ -13,17 +14,19 @@ def add_assignments(
 ) -> None:
     """Record that the pairs with these keys were handed out now. An empty name reserves them for nobody."""
     connection.register("chosen", pa.table({"pair": pairs, "drawn": drawn}))
-    connection.execute("INSERT INTO offers SELECT pair, ?, drawn, ? FROM chosen", [reviewer, time.time()])
+    values = [reviewer_key(reviewer), time.time()]
+    connection.execute("INSERT INTO offers SELECT pair, ?, drawn, ? FROM chosen", values)
 
 
 def release_assignments(connection: Connection, reviewer: str) -> None:
-    connection.execute("UPDATE offers SET reviewer = '' WHERE reviewer = ?", [reviewer])
+    connection.execute("UPDATE offers SET reviewer = '' WHERE reviewer = ?", [reviewer_key(reviewer)])
 
 
 def assigned_to_others(connection: Connection, reviewer: str, seconds: float, drawn: str = "") -> set[str]:
     """Return the keys that other reviewers got in the last `seconds`, if their `drawn` starts with this."""
     query = "SELECT pair FROM offers WHERE reviewer NOT IN (?, '') AND time > ? AND starts_with(drawn, ?)"
-    return {key for (key,) in connection.execute(query, [reviewer, time.time() - seconds, drawn]).fetchall()}
+    values = [reviewer_key(reviewer), time.time() - seconds, drawn]
+    return {key for (key,) in connection.execute(query, values).fetchall()}
 
 
 def how_drawn(connection: Connection) -> dict[str, str]:

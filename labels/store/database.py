@@ -15,7 +15,7 @@ import duckdb
 from dedupe_core.errors import DupelabError, OutsideError
 
 FORMAT_VERSION = 2
-"""Format 1 has the same tables. Such a file is read as it is, and its first write marks it as format 2."""
+"""Format 1 lacks `labels.undoes`. Such a file is read as it is, and its first write marks it as format 2."""
 Connection = duckdb.DuckDBPyConnection
 
 _MAX_WAIT_SECONDS = 60
@@ -42,7 +42,7 @@ CREATE TABLE texts (
 CREATE TABLE labels (
     number BIGINT NOT NULL, event VARCHAR NOT NULL, time VARCHAR NOT NULL, reviewer VARCHAR NOT NULL,
     model BOOLEAN NOT NULL, pair VARCHAR NOT NULL, verdict VARCHAR, note VARCHAR NOT NULL,
-    wrong_copy BOOLEAN NOT NULL, drawn VARCHAR NOT NULL
+    wrong_copy BOOLEAN NOT NULL, drawn VARCHAR NOT NULL, undoes VARCHAR DEFAULT ''
 );
 CREATE TABLE offers (
     pair VARCHAR NOT NULL, reviewer VARCHAR NOT NULL, drawn VARCHAR NOT NULL, time DOUBLE NOT NULL

@@ -8,7 +8,7 @@ import pandas as pd
 from dedupe_core.errors import DupelabError
 from labels.pool.pool import Pool
 from labels.store.state import State
-from labels.verdicts import Policy, resolve, standing
+from labels.verdicts import Policy, given_by, resolve, standing
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,5 +43,5 @@ class Snapshot:
         return standing(self.log)
 
     def labels_by(self, reviewer: str) -> pd.DataFrame:
-        """Return this reviewer's rows of `standing`, the newest first."""
-        return self.standing[self.standing["reviewer"] == reviewer][::-1]
+        """Return this person's rows of `standing`, the newest first."""
+        return self.standing[given_by(self.standing, reviewer)][::-1]

@@ -80,6 +80,13 @@ class StoredStudy:
     def guide(self, text: str) -> None:
         self._update(guide=text.strip())
 
+    def edit_guide(self, text: str, earlier: str) -> bool:
+        """Store the guide if it still reads `earlier`, and return whether it now reads `text`."""
+        with self.store.writing() as connection:
+            if unchanged := read_state(connection).guide in (earlier, text.strip()):
+                update_state(connection, guide=text.strip())
+        return unchanged
+
     def pool(self) -> Pool:
         """Return what the scan found. It is read again only after it has changed."""
         return self._revision_and_pool()[1]
@@ -106,12 +113,12 @@ class StoredStudy:
         return {digest: Text(**row) for digest, row in rows.items()}
 
     def add_labels(self, labels: Sequence[Label], reviewer: str, model: bool = False) -> None:
-        """Append labels to the log as they are. `model` says that the reviewer is a model."""
+        """Append labels to the log. `model` says that the reviewer is a model."""
         with self.store.writing() as connection:
             append_labels(connection, labels, reviewer, model)
 
     def log(self) -> pd.DataFrame:
-        """Return every label ever given or withdrawn, the oldest first."""
+        """Return every label ever given, withdrawn or undone, the oldest first."""
         with self.store.reading() as connection:
             return read_log(connection)
 

@@ -77,5 +77,14 @@ def test_a_model_is_marked_and_can_be_left_out(study):
     give(study, "judge", "distinct", "distinct", model=True)
     table = by_reviewer(study.log(), Policy()).set_index("reviewer")
     assert (table.loc["judge", "model"], table.loc["one", "agree"]) == (True, 0.5)
-    assert conflicts(study.log(), Policy()) == {"00-ff": "one: duplicate · judge (model): distinct"}
-    assert agreement(study.log(), Policy(model_labels=False)).conflicts == 0
+    assert conflicts(study.log(), Policy()) == {}
+    assert agreement(study.log(), Policy(model_labels=False)).shared_pairs == 0
+
+
+def test_models_conflict_until_a_person_labels_the_pair(study):
+    give(study, "one", "duplicate", model=True)
+    give(study, "two", "distinct", model=True)
+    assert conflicts(study.log(), Policy()) == {"00-ff": "one (model): duplicate · two (model): distinct"}
+    give(study, "One", "template")
+    assert conflicts(study.log(), Policy()) == {}
+    assert agreement(study.log(), Policy()).reviewers == len(by_reviewer(study.log(), Policy())) == 3

@@ -298,6 +298,86 @@ def test_no_file_is_overwritten_unasked_and_the_corpus_never(study, original, tm
         study.files.write_pairs(original.path.with_name("corpus.jsonl"), 3, overwrite=True)
 
 
+def test_a_filled_in_file_may_be_replaced_once_it_is_imported(study, sheet, tmp_path):
+    path = write_csv(tmp_path / "pairs.csv", [sheet[0] | {"label": "perhaps"}])
+    with pytest.raises(DupelabError, match="not a label"):
+        study.files.import_labels(path, "ada")
+    with pytest.raises(DupelabError, match="import it"):
+        study.files.write_pairs(path, 3, overwrite=True)
+    study.files.import_labels(write_csv(path, sheet[:1]), "ada")
+    write_csv(path, sheet[:2])
+    with pytest.raises(DupelabError, match="import it"):
+        study.files.write_pairs(path, 3, overwrite=True)
+    study.files.import_labels(path, "ada")
+    assert study.files.write_pairs(path, 9, overwrite=True) == 3
+
+    study.files.import_labels(own := write_csv(tmp_path / "own.csv", sheet), "ada")
+    with pytest.raises(DupelabError, match=r"own\.csv"):
+        study.files.write_pairs(own, 3, overwrite=True)
+    assert read_csv(own) == sheet
+
+
+def test_an_import_says_what_it_replaced_and_which_encoding_it_chose(study, tmp_path):
+    rows = [{"id_a": "007", "id_b": "7", "label": "yes", "note": "déjà vu, à peu près le même été"}]
+    assert study.files.import_labels(rows, "Ada").describe() == "Imported 1 label."
+    path = write_csv(tmp_path / "back.csv", [rows[0] | {"label": "no"}], "utf-16")
+    said = study.files.import_labels(path, "ada").describe()
+    assert "read as utf-16" in said.lower().replace("_", "-")
+    assert "row 2 ('007' and '7'), by 'ada': duplicate is now distinct" in said
+
+
+def test_a_file_of_all_labels_from_version_0_2_reverts_nothing_and_can_correct_a_model(study, sheet):
+    first, second = sheet[0]["pair"], sheet[1]["pair"]
+    study.add_labels([Label(first, "duplicate")], "ada")
+    study.add_labels([Label(second, "duplicate", note="Alike.")], "bot", model=True)
+    old = without(study.files.label_rows(), "exported")
+    study.add_labels([Label(first, "template")], "ada")
+    old[1]["label"] = "distinct"
+    with pytest.raises(DupelabError, match="Name the reviewer who changed it"):
+        study.files.import_labels(old)
+    result = study.files.import_labels(old, "cy")
+    assert (result.added, result.outdated) == (1, 1)
+    assert [
+        (row["reviewer"], row["model"], row["label"], row["note"]) for row in study.files.label_rows()
+    ] == [
+        ("bot", True, "duplicate", "Alike."),
+        ("ada", False, "template", ""),
+        ("cy", False, "distinct", ""),
+    ]
+    assert study.files.import_labels(without(old[:1], "time")).outdated == 1
+
+
+def test_a_file_of_pairs_has_the_shown_fields(tmp_path):
+    names = ["title", "Text", "=sum"]
+    rows = [row | {name: f"{name} of {row['id']}" for name in names} for row in documents()[:4]]
+    study = scanned(tmp_path, rows, show=tuple(names))
+    study.files.write_pairs(path := tmp_path / "pairs.csv", 9)
+    filled = [row | {"label": "yes"} for row in read_csv(path)]
+    for row in filled:
+        assert (row["title_a"], row["field_Text_b"]) == (f"title of {row['id_a']}", f"Text of {row['id_b']}")
+        assert row["'=sum_a"] == f"'=sum of {row['id_a']}"
+    assert study.files.import_labels(write_csv(path, filled), "ada").added == 2
+
+
+def test_pairs_that_others_hold_are_not_said_to_be_done(study):
+    rows = study.files.pair_rows(9, "Ada")
+    assert study.files.pair_rows(9, "bo") == [] and len(study.files.pair_rows(9, "ADA")) == 5
+    study.files.import_labels([row | {"label": "yes"} for row in rows[:2]], "ada")
+    assert "Other reviewers hold the remaining 3 pairs" in study.files.why_no_more("bo")
+    assert study.files.why_no_more("ada") == "No others are left to label."
+    study.labelling.release("aDa")
+    assert study.files.why_no_more("bo") == "No others are left to label."
+
+
+def test_a_settled_pair_is_not_served_for_a_second_opinion(study, sheet):
+    study.reviewer_overlap = 1.0
+    study.files.import_labels(sheet, "Ada")
+    study.add_labels([Label(sheet[0]["pair"], "distinct", SETTLED)], "bo")
+    assert {row["pair"] for row in study.files.pair_rows(20, "cy")} == {row["pair"] for row in sheet[1:]}
+    assert study.files.pair_rows(20, "ada") == []
+    assert study.files.import_labels(sheet[:1], "cy").overruled == 1
+
+
 def test_an_audit_comes_first_and_its_labels_reach_the_record(tmp_path):
     study = scanned(tmp_path, families(3))
     record = run_on(tmp_path, families(3))
@@ -305,5 +385,6 @@ def test_an_audit_comes_first_and_its_labels_reach_the_record(tmp_path):
     rows = study.files.pair_rows(8)
     assert [row["pair"] for row in rows[:3]] == [removal.key for removal in audit.removals]
     assert len({row["pair"] for row in rows}) == 8
+    assert [row["audit"] for row in rows] == [True] * 3 + [False] * 5
     study.files.import_labels([row | {"label": "yes"} for row in rows[:3]], "ada")
     assert Record.open(record.folder).summary.audit.right == 3

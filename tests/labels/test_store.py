@@ -99,6 +99,36 @@ def test_a_study_of_format_1_is_unchanged_by_reading_and_marked_by_writing(study
         assert get(connection, "format_version") == 2
 
 
+def test_a_log_of_format_1_takes_an_undo(study):
+    with study.store.writing() as connection:
+        connection.execute("ALTER TABLE labels DROP COLUMN undoes")
+        put(connection, "format_version", 1)
+    assert list(study.labels()["verdict"]) == ["distinct"]
+    change = Label(KEY, "version")
+    study.add_labels([change, Label(KEY, None, undoes=change.event)], "ada")
+    assert list(study.labels()["verdict"]) == ["distinct"] and len(study.log()) == 3
+
+
+def test_an_undo_takes_back_only_its_own_reviewer_s_entry(study):
+    study.add_labels([Label(KEY, None, undoes=study.log()["event"][0])], "bo")
+    assert list(study.labels()["verdict"]) == ["distinct"]
+
+
+def test_an_undo_that_names_an_undo_takes_back_the_label_that_came_back(study):
+    change = Label(KEY, "version")
+    first = Label(KEY, "distinct", undoes=change.event)
+    batch = [change, first, Label(KEY, None, undoes=first.event)]
+    for _ in range(2):
+        study.add_labels(batch, "ada")
+        assert study.labels().empty and len(study.log()) == 4
+
+
+def test_the_guide_is_not_replaced_by_an_edit_of_an_older_one(study):
+    assert study.edit_guide("First. ", "") and study.edit_guide("Second.", "First.")
+    assert not study.edit_guide("Other.", "First.")
+    assert study.guide == "Second."
+
+
 def other_database(path, statement):
     path.unlink()
     with duckdb.connect(path) as connection:

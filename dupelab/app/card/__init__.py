@@ -23,6 +23,7 @@ from streamlit.components.v2.types import ComponentRenderer
 from dedupe_core.errors import DupelabError
 from dupelab.app.card.model import CardPair, LabelEvent, PastLabel, Verdict
 from dupelab.app.card.payload import MAX_DEPTH, pair_payload, shorten, side_digest
+from labels.verdicts import reviewer_key
 
 __all__ = [
     "CardPair",
@@ -73,6 +74,7 @@ class _Reply:
     pairs: list[dict[str, Any]] = field(default_factory=list)
     loaded: dict[str, Any] | None = None
     exhausted: bool | None = None
+    why_empty: str = ""
     history: list[dict[str, Any]] | None = None
     error: str | None = None
 
@@ -87,6 +89,7 @@ def label_card(
     history: Callable[[int], Sequence[PastLabel]],
     queue: str = "pool",
     header: Callable[[], None] | None = None,
+    why_empty: Callable[[], str] = str,
 ) -> None:
     """Draw the card, at most once on a page. A label reruns only the card and its header.
 
@@ -97,8 +100,9 @@ def label_card(
     can come from any of the reviewer's queues.
     `history(n)` returns the reviewer's n latest labels that still stand, newest first.
     `header()` draws above the card after every save, for example to show progress.
+    `why_empty()` returns what to say when the queue runs out, if that is not because all is labelled.
     """
-    owner = _digest(study, reviewer.strip().casefold())
+    owner = _digest(study, reviewer_key(reviewer))
     scope = _digest(study, reviewer, queue)
     key = f"dupelab-card-{scope}"
     page_run = uuid.uuid4().hex
@@ -115,6 +119,7 @@ def label_card(
                 reply.loaded = _loaded(load_pair(request.load.key), request.load)
             if request.want > (_RUNNING_LOW if request.events else 0):
                 _deliver(next_pairs(request.want, request.held), request.want, reply)
+                reply.why_empty = why_empty() if reply.exhausted else ""
         except DupelabError as error:
             reply.error = str(error)
         except Exception:

@@ -169,9 +169,9 @@ class LabelCard {
   }
 
   paintPair() {
-    const { current: pair, exhausted, loading } = this.session;
+    const { current: pair, exhausted, whyEmpty, loading } = this.session;
     let message = this.connection.lost ? "More pairs will come when the server answers." : "Loading the next pair…";
-    if (exhausted && !loading) message = "Nothing is left to label here.";
+    if (exhausted && !loading) message = whyEmpty || "Nothing is left to label here.";
     const state = pair?.diff ?? message + Boolean(loading);
     if (state === this.painted) return;
     this.painted = state;

@@ -6,6 +6,7 @@ const MAX_EVENTS_PER_REQUEST = 200;
 const HISTORY_LENGTH = 10;
 const MAX_CACHED_PAIRS = 50;
 const RESEND_MS = 2000;
+const ASK_AGAIN_MS = 5000;
 
 const titleOf = (pair) => `${pair.a.id} · ${pair.b.id}`;
 const labelIn = ({ verdict, note, wrong_copy }) => ({ verdict, note, wrong_copy });
@@ -24,6 +25,8 @@ class Session {
     this.savedHistory = [];
     this.sentAt = null;
     this.exhausted = false;
+    this.whyEmpty = ""; // Set if the queue ran out only because other reviewers hold its pairs.
+    this.askedAt = 0;
     this.error = null;
     this.notice = null;
   }
@@ -145,7 +148,7 @@ class Session {
     this.outbox.acknowledge(reply.saved);
     this.savedHistory = reply.history ?? this.savedHistory;
     this.queue.push(...reply.pairs.filter(({ key }) => !held.has(key)));
-    if (reply.exhausted !== null) this.exhausted = reply.exhausted;
+    if (reply.exhausted !== null) Object.assign(this, { exhausted: reply.exhausted, whyEmpty: reply.why_empty });
     if (this.loading && reply.loaded?.id === this.loading.id) this.acceptLoaded(reply.loaded.pair);
   }
 
@@ -173,9 +176,11 @@ class Session {
     if (this.sentAt !== null && performance.now() - this.sentAt < RESEND_MS) return;
     const events = this.outbox.events().slice(0, MAX_EVENTS_PER_REQUEST);
     const want = this.queue.length < QUEUE_LOW ? QUEUE_FULL - this.queue.length : 0;
+    const mayBeFree = this.whyEmpty && !this.queue.length && performance.now() - this.askedAt > ASK_AGAIN_MS;
+    if (mayBeFree) this.mustAsk = true;
     if (!events.length && !this.loading && !this.mustAsk && !this.error && (!want || this.exhausted)) return;
     this.mustAsk = false;
-    this.sentAt = performance.now();
+    this.sentAt = this.askedAt = performance.now();
     this.send({
       id: `${this.name}-${++this.requests}`,
       events,

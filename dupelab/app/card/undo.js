@@ -22,7 +22,7 @@ class UndoStack {
     const { actions, undone } = this.read();
     const ledTo = (line) => (action) => action.key === line.key && action.verdict === line.verdict;
     const latest = actions.findLast((action) => lines.some((line) => ledTo(line)(action)));
-    // An undo moves its pair to the top of the history, but the next undo goes on to the action before it.
+    // An unsent undo moves its pair to the top of the history, but the next undo goes on to the action before it.
     const line = lines.find(({ key }) => key === latest?.key || !undone.includes(key)) ?? lines[0];
     const action = actions.findLast(ledTo(line)) ?? { key: line.key, event: line.id };
     this.write(actions.filter((other) => other !== action), [...undone, line.key]);

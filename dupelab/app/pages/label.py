@@ -12,8 +12,8 @@ from labels.verdicts import BUCKET, DISAGREE, EQUAL, LEARN, OUTSIDE
 
 _QUEUES = {
     LEARN: "Pairs that teach the most",
-    EQUAL: "Equal numbers per bucket",
-    OUTSIDE: "Pairs just outside the pool",
+    EQUAL: "Pairs of every similarity",
+    OUTSIDE: "Less similar pairs",
 }
 
 
@@ -33,19 +33,20 @@ def draw() -> None:
     with tools:
         strategy = _choose_strategy(now)
         reviewer = state.ask_reviewer(collapsed=True)
-        guide.offer(now)
+        with st.container(width="content"):
+            guide.offer()
     if state.study().audits.pending():
         with tools:
             ui.next_step("Run", "An audit waits", primary=False, view="Audit")
     if not reviewer:
-        ui.note("Type your name above to begin. Your labels are kept under it, apart from other reviewers'.")
+        ui.note("Type your name above to begin.")
         return
 
     def supply(count: int, held: frozenset[str]) -> list[CardPair]:
         assigned = state.study().labelling.next_pairs(count, reviewer, strategy, held)
         return [cards.card_pair(now, pair) for pair in assigned]
 
-    cards.labelling(now, repr(strategy), supply, _progress)
+    cards.labelling(now, strategy, supply, _progress)
 
 
 def _choose_strategy(now: Snapshot) -> Strategy:
@@ -84,12 +85,12 @@ def _bucket_name(measure: Measure, low: float) -> str:
 
 def _progress(now: Snapshot) -> None:
     comparing, labels = state.study().comparing, now.standing
-    everyone, mine = labels["pair"].nunique(), int((labels["reviewer"] == state.reviewer()).sum())
+    everyone, mine = labels["pair"].nunique(), len(now.labels_by(state.reviewer()))
     figures, trend = [(f"{everyone:,}", "labelled" + f", {mine:,} by you" * (mine != everyone))], []
     advice = "Each label is saved as you press its key. Z takes one back."
     if (comparison := comparing.latest(now)) and comparison.labels:
         if comparison.uncertainty is not None:
-            figures.append((f"±{comparison.uncertainty / 2:.1%}", "uncertainty in the leading settings"))
+            figures.append((f"±{comparison.uncertainty / 2:.1%}", "uncertainty in the best settings"))
             trend = list(comparing.trend.values())
         advice = comparison.advice.next_step or advice
     ui.progress_line(figures, advice, trend)

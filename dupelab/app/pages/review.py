@@ -10,13 +10,13 @@ from dupelab.app.pages import cards, guide, state, ui
 from labels.files import file_content
 from labels.review.agreement import agreement, by_reviewer, conflicts
 from labels.store.snapshot import Snapshot
-from labels.verdicts import SETTLED, VERDICTS
+from labels.verdicts import SETTLED, VERDICTS, given_by
 
 _FILE_PAIRS = 200
 
 
 def draw() -> None:
-    ui.heading("Review", "Check the labels, settle conflicts, and agree on the rules.")
+    ui.heading("Review", "Check labels and settle conflicts.")
     if not (now := state.scanned()):
         return
     views = {
@@ -32,30 +32,30 @@ def draw() -> None:
 def _history(now: Snapshot) -> None:
     labels = now.standing[::-1]
     if labels.empty:
-        ui.note("No pair has a label yet. Every label will be listed here, and can be changed.")
+        ui.note("No pair has a label yet.")
         ui.next_step("Label", "Start labelling")
         return
     counts = labels["verdict"].value_counts()
     ui.tiles(*((verdict.capitalize(), f"{counts.get(verdict, 0):,}", "") for verdict in VERDICTS))
+    labels = labels.assign(name=_names(labels), is_own=given_by(labels, state.reviewer()))
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        who = st.selectbox(
-            "Reviewer", sorted(set(labels["reviewer"])), None, placeholder="Everybody", width=220
-        )
+        who = st.selectbox("Reviewer", sorted(set(labels["name"])), None, placeholder="Everybody", width=220)
         what = st.selectbox("Label", VERDICTS, None, placeholder="Any", width=180)
-        st.space("stretch")
+        # The table's toolbar appears above its right corner, so the button stays on the left.
         actions = st.container(width="content")
-    labels = labels[(labels["reviewer"] == who) | (who is None)]
+    labels = labels[(labels["name"] == who) | (who is None)]
     labels = labels[(labels["verdict"] == what) | (what is None)]
     if labels.empty:
         ui.aside("No label fits.")
         return
     titles = state.study().labelling.titles(list(labels["pair"]), now)
-    rows = labels.assign(title=titles, reviewer=_names(labels), time=labels["time"].map(ui.moment))
-    columns = {"title": "Pair", "verdict": "Label", "note": "Note", "reviewer": "Reviewer", "time": "When"}
+    rows = labels.assign(title=titles, time=labels["time"].map(ui.moment))
+    columns = {"title": "Pair", "verdict": "Label", "note": "Note", "name": "Reviewer", "time": "When"}
     chosen = labels.iloc[ui.pick_row(rows, columns, "history")]
     with actions:
-        cards.offer_to_change(chosen["pair"], chosen["reviewer"] == state.reviewer())
-    cards.read_pair(now, chosen["pair"], "history", f"{chosen['reviewer']}: {chosen['verdict']}")
+        cards.offer_to_change(chosen["pair"], chosen["is_own"])
+    remark = f"{chosen['name']}: {chosen['verdict']}. {cards.settled_as(now, chosen['pair'])}"
+    cards.read_pair(now, chosen["pair"], "history", remark.strip())
 
 
 def _conflicts(now: Snapshot) -> None:
@@ -73,9 +73,7 @@ def _conflicts(now: Snapshot) -> None:
 
     def header(latest: Snapshot) -> None:
         left = ui.counted(latest.labels["conflict"].sum(), "conflict")
-        ui.aside(
-            f"{left} left. Each counts as unsure until it is settled, and your label here is the last word."
-        )
+        ui.aside(f"{left} left. Your label here settles the pair. Until then it counts as unsure.")
 
     cards.labelling(now, SETTLED, supply, header)
 
@@ -93,14 +91,14 @@ def _agreement(now: Snapshot) -> None:
         )
 
     ui.tiles(
-        alpha("Alpha, duplicate or not", found.alpha),
-        alpha("Alpha, all five labels", found.verdict_alpha),
+        alpha("Agreement on duplicate or not", found.alpha),
+        alpha("Agreement on the exact label", found.verdict_alpha),
         ("Shared pairs", f"{found.shared_pairs:,}", f"among {ui.counted(found.reviewers, 'reviewer')}"),
         ("Open conflicts", f"{found.conflicts:,}", "each counts as unsure"),
     )
     ui.aside(
-        "Krippendorff's alpha is 1 when reviewers always agree, and 0 when they agree no more than by "
-        "chance. If it is low, settle the conflicts together and write what you decided into the guide."
+        "1 is full agreement and 0 is chance (Krippendorff's alpha). If it is low, settle the conflicts "
+        "together and add what you decide to the guide."
     )
     if not now.log.empty:
         columns = {"reviewer": "Reviewer", "labels": ui.number("Labels")}
@@ -110,7 +108,7 @@ def _agreement(now: Snapshot) -> None:
         ui.table(reviewers.assign(unsure=reviewers["unsure"] * 100, agree=reviewers["agree"] * 100), columns)
     st.session_state["overlap"] = round(now.state.overlap * 100)
     st.slider(
-        "Overlap: the share of pairs that every reviewer is asked about",
+        "Share of pairs that every reviewer gets",
         0,
         100,
         step=5,
@@ -133,7 +131,7 @@ def _files(now: Snapshot) -> None:
     study, reviewer = state.study(), state.reviewer()
     out, back = st.columns(2, gap="large")
     with out:
-        ui.section("Take out", "To label in a spreadsheet or with a model, fill in the label column.")
+        ui.section("Download", "Fill in the label column in a spreadsheet, or have a model do it.")
         ui.download(
             f"The next {_FILE_PAIRS} pairs",
             lambda: file_content(study.files.pair_rows(_FILE_PAIRS, reviewer)),
@@ -141,9 +139,15 @@ def _files(now: Snapshot) -> None:
         )
         ui.download("All labels", lambda: file_content(study.files.label_rows()), "labels.csv")
     with back, st.form("import", border=False):
-        ui.section("Bring back", "A .csv, .xlsx or .jsonl file with id_a, id_b and label.")
+        ui.section("Import", "A .csv, .xlsx or .jsonl file with id_a, id_b and label.")
         upload = st.file_uploader("Label file", label_visibility="collapsed")
         name = st.text_input("Whose labels they are", reviewer, max_chars=state.MAX_NAME_LENGTH)
         model = st.checkbox("A model gave these labels")
-        if st.form_submit_button("Import") and upload:
-            ui.note(study.files.import_labels(upload, name, model).describe(), "good")
+        if not st.form_submit_button("Import"):
+            return
+        if not upload:
+            ui.note("Choose a file first.", "error")
+            return
+        with ui.explained():
+            imported = study.files.import_labels(upload, name, model)
+            ui.note(imported.describe(), "warning" if imported.replaced or imported.outdated else "good")

@@ -10,6 +10,7 @@ from dupelab.app.pages import ui
 from dupelab.app.server import launch
 from labels.store.snapshot import Snapshot
 from labels.study import Study
+from labels.verdicts import reviewer_key
 
 MAX_NAME_LENGTH = 80
 
@@ -48,7 +49,7 @@ def carry_reviewer() -> None:
 def ask_reviewer(collapsed: bool = False) -> str:
     def rename() -> None:
         if (name := st.session_state["reviewer-typed"].strip()) and name != reviewer():
-            if reviewer():
+            if reviewer_key(reviewer()) not in ("", reviewer_key(name)):
                 study().labelling.release(reviewer())
             st.session_state["reviewer"] = name
 
@@ -70,7 +71,7 @@ def ask_reviewer(collapsed: bool = False) -> str:
 def require_reviewer() -> str:
     """Return the visitor's name, and ask for it if there is none."""
     if not reviewer():
-        ui.note("Give your name to label. Your labels are kept under it, apart from other reviewers'.")
+        ui.note("Give your name to label.")
         ask_reviewer()
     return reviewer()
 

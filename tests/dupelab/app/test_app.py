@@ -107,7 +107,7 @@ def test_two_reviewers_meet_in_the_overlap_and_a_conflict_is_settled(app, new_vi
     assert "reviewer=two" in second.url
     view(second, "Agreement")
     expect(tile(second, "Open conflicts")).to_have_text("2")
-    expect(tile(second, "Alpha, duplicate or not")).to_have_text("0.12")
+    expect(tile(second, "Agreement on duplicate or not")).to_have_text("0.12")
 
     view(second, "Conflicts")
     expect(second.locator(".remark")).to_have_text("one: duplicate · two: distinct")

@@ -1,0 +1,112 @@
+"""The rules by which a file's rows become entries of the label log.
+
+1. A row is the label of the reviewer whom it names, or else of the importer. A model's label that was changed
+   in the file is the importing person's.
+2. A row that says what its reviewer's label says already adds nothing.
+3. A row from a file of all labels has a `time`. It is outdated if its reviewer has changed that label since,
+   except by earlier edits of the same row. Nor does it settle a pair that somebody has settled since.
+4. Any other row is outdated if it repeats a label that its reviewer has since changed in the app.
+5. An outdated row is left out. Every other row replaces its reviewer's label.
+"""
+
+import uuid
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any, Literal
+
+import pandas as pd
+
+from labels.files.rows import Row
+from labels.verdicts import SETTLED, Label, reviewer_key, settlements, standing
+
+_FROM_FILE = "file:"
+
+
+class Merge:
+    """Compares rows with a log. A row must have its `key`."""
+
+    def __init__(self, log: pd.DataFrame) -> None:
+        labels = standing(log)
+        self._entries, self._standing = _by_label(log), _by_label(labels)
+        self._settlements = {entry.pair: entry for entry in settlements(labels).itertuples()}
+
+    def attributed(self, row: Row, importer: str, model: bool) -> Row:
+        """Return the row under the reviewer whose label it is. `model` says that the importer is one."""
+        if row.time and not row.exported:  # version 0.2 did not write that column
+            then = [entry.verdict for entry in self._entries[_whose(row)] if entry.time == row.time]
+            row = replace(row, exported=then[-1] or "") if then and row.verdict not in then else row
+        if row.model and not model and _is_edited(row):
+            if not importer:
+                raise row.error("a model's label was changed here. Name the reviewer who changed it")
+            notes = {entry.note for entry in self._entries[_whose(row)]}  # the model's reasons stay its own
+            return replace(row, reviewer=importer, model=False, note="" if row.note in notes else row.note)
+        settlement = self._settlements.get(row.key)
+        overtaken = bool(row.time) and settlement is not None and settlement.time > row.time
+        model = model or row.model
+        settles = row.settles and not model and not overtaken
+        return replace(row, reviewer=row.reviewer or importer, model=model, settles=settles)
+
+    def outcome(self, row: Row) -> Literal["known", "outdated", "new"]:
+        entries = self._entries[_whose(row)]
+        if not entries:
+            return "new"
+        for current in self._standing[_whose(row)]:
+            adds = row.wrong_copy > current.wrong_copy or row.settles > current.settles
+            same = row.verdict == current.verdict and row.note in ("", current.note) and not adds
+            # A later time is news too, since it outdates the files that were written in between.
+            if same and row.time <= entries[-1].time:
+                return "known"
+        return "outdated" if _is_outdated(row, entries) else "new"
+
+    def replaced(self, row: Row) -> str | None:
+        """Return the reviewer's present verdict for the row's pair, if the row has another."""
+        return next((e.verdict for e in self._standing[_whose(row)] if e.verdict != row.verdict), None)
+
+    def is_overruled(self, row: Row) -> bool:
+        """Return whether another reviewer's settlement decides the row's pair otherwise."""
+        settlement = self._settlements.get(row.key)
+        if settlement is None or row.settles:
+            return False
+        return settlement.verdict != row.verdict and _whose(row) != _key(settlement)
+
+    def label(self, row: Row, drawn: str) -> Label:
+        copied = not _is_edited(row) and all(entry.time < row.time for entry in self._entries[_whose(row)])
+        event = _event_prefix(row) + uuid.uuid4().hex
+        how = SETTLED if row.settles else drawn
+        return Label(row.key, row.verdict, how, row.note, row.wrong_copy, event, time=row.time * copied)
+
+
+def _is_outdated(row: Row, entries: list[Any]) -> bool:
+    """`entries` are those of the row's reviewer for its pair, the oldest first."""
+    if not row.time:
+        repeats = any(entry.verdict == row.verdict for entry in entries[:-1])
+        last = entries[-1]
+        return repeats and last.verdict != row.verdict and not last.event.startswith(_FROM_FILE)
+    later = [entry for entry in entries if entry.time > row.time]
+    if _is_edited(row):
+        return any(e.verdict == row.verdict or not e.event.startswith(_event_prefix(row)) for e in later)
+    # Entries that were saved together have the same time.
+    return bool(later) or (entries[-1].time == row.time and entries[-1].verdict != row.verdict)
+
+
+def _is_edited(row: Row) -> bool:
+    return row.exported not in ("", row.verdict)
+
+
+def _event_prefix(row: Row) -> str:
+    return f"{_FROM_FILE}{row.time}:"
+
+
+def _whose(row: Row) -> tuple[str, bool, str]:
+    return reviewer_key(row.reviewer), row.model, row.key
+
+
+def _key(entry: Any) -> tuple[str, bool, str]:
+    return reviewer_key(entry.reviewer), entry.model, entry.pair
+
+
+def _by_label(entries: pd.DataFrame) -> dict[tuple[str, bool, str], list[Any]]:
+    grouped = defaultdict(list)
+    for entry in entries.astype(object).where(entries.notna(), None).itertuples():
+        grouped[_key(entry)].append(entry)
+    return grouped
