@@ -117,8 +117,8 @@ def require_free(study: StoredStudy, out: str | Path, overwrite: bool) -> UPath:
         .get(path.name)
     ):
         raise DupelabError(
-            f"{out} {why}. If it is a file of pairs that you filled in, import it with `dupelab label`, "
-            "and --overwrite can then replace it. Otherwise choose another name."
+            f"{out} {why}. If dupelab wrote it and you filled it in, import it first: it can then be "
+            "overwritten. Otherwise choose another name."
         )
     ownership.require_free(path, "labels", overwrite)
     return path

@@ -37,7 +37,9 @@ class Merge:
             row = replace(row, exported=then[-1] or "") if then and row.verdict not in then else row
         if row.model and not model and _is_edited(row):
             if not importer:
-                raise row.error("a model's label was changed here. Name the reviewer who changed it")
+                raise row.error(
+                    "a model's label was changed. Say whose labels these are, with --reviewer NAME"
+                )
             notes = {entry.note for entry in self._entries[_whose(row)]}  # the model's reasons stay its own
             return replace(row, reviewer=importer, model=False, note="" if row.note in notes else row.note)
         settlement = self._settlements.get(row.key)

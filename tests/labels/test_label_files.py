@@ -333,7 +333,7 @@ def test_a_file_of_all_labels_from_version_0_2_reverts_nothing_and_can_correct_a
     old = without(study.files.label_rows(), "exported")
     study.add_labels([Label(first, "template")], "ada")
     old[1]["label"] = "distinct"
-    with pytest.raises(DupelabError, match="Name the reviewer who changed it"):
+    with pytest.raises(DupelabError, match="a model's label was changed"):
         study.files.import_labels(old)
     result = study.files.import_labels(old, "cy")
     assert (result.added, result.outdated) == (1, 1)

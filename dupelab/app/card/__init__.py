@@ -90,6 +90,7 @@ def label_card(
     queue: str = "pool",
     header: Callable[[], None] | None = None,
     why_empty: Callable[[], str] = str,
+    reword: Callable[[str], str] = str,
 ) -> None:
     """Draw the card, at most once on a page. A label reruns only the card and its header.
 
@@ -101,6 +102,7 @@ def label_card(
     `history(n)` returns the reviewer's n latest labels that still stand, newest first.
     `header()` draws above the card after every save, for example to show progress.
     `why_empty()` returns what to say when the queue runs out, if that is not because all is labelled.
+    `reword(message)` returns an error's message as the card should show it.
     """
     owner = _digest(study, reviewer_key(reviewer))
     scope = _digest(study, reviewer, queue)
@@ -121,7 +123,7 @@ def label_card(
                 _deliver(next_pairs(request.want, request.held), request.want, reply)
                 reply.why_empty = why_empty() if reply.exhausted else ""
         except DupelabError as error:
-            reply.error = str(error)
+            reply.error = reword(str(error))
         except Exception:
             # Streamlit would replace the card with a traceback, and so stop it from trying again.
             logging.getLogger(__name__).exception("The labelling card's request failed")

@@ -9,6 +9,7 @@ import streamlit as st
 
 from dupelab.app.card import CardPair, LabelEvent, PastLabel, label_card, open_in_card, show_pair
 from dupelab.app.pages import state, ui
+from dupelab.app.pages.messages import for_app
 from labels.estimates.collisions import pair_table
 from labels.pool.measures import Measure
 from labels.review.labelling import Assignment, describe_held
@@ -37,8 +38,8 @@ def labelling(
 ) -> None:
     """Draw the labelling card for the current reviewer.
 
-    `queue` is a strategy, `SETTLED`, an audit's name, or a name that starts with `OVERLAP`. `supply` gives the
-    card its pairs, and `header` draws above it from a fresh snapshot after each save.
+    `queue` is a strategy, `SETTLED`, an audit's name, or a name that starts with `OVERLAP`. `supply` gives
+    the card its pairs, and `header` draws above it from a fresh snapshot after each save.
     """
     study, reviewer = state.study(), state.reviewer()
 
@@ -83,6 +84,7 @@ def labelling(
         history=history,
         header=lambda: header(now),
         why_empty=why_empty,
+        reword=for_app,
     )
 
 

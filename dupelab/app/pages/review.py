@@ -141,7 +141,9 @@ def _files(now: Snapshot) -> None:
     with back, st.form("import", border=False):
         ui.section("Import", "A .csv, .xlsx or .jsonl file with id_a, id_b and label.")
         upload = st.file_uploader("Label file", label_visibility="collapsed")
-        name = st.text_input("Whose labels they are", reviewer, max_chars=state.MAX_NAME_LENGTH)
+        with st.container(horizontal=True):
+            name = st.text_input("Reviewer", reviewer, max_chars=state.MAX_NAME_LENGTH, key="import-reviewer")
+            encoding = st.text_input("Encoding", placeholder="Automatic", key="import-encoding", width=160)
         model = st.checkbox("A model gave these labels")
         if not st.form_submit_button("Import"):
             return
@@ -149,5 +151,5 @@ def _files(now: Snapshot) -> None:
             ui.note("Choose a file first.", "error")
             return
         with ui.explained():
-            imported = study.files.import_labels(upload, name, model)
+            imported = study.files.import_labels(upload, name, model, encoding.strip() or None)
             ui.note(imported.describe(), "warning" if imported.replaced or imported.outdated else "good")
