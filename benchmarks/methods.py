@@ -16,11 +16,10 @@ import pyarrow as pa
 
 from dedupe_core.corpus.vectors import VECTOR, vector_column
 from dedupe_core.embeddings.encoder import DEFAULT_MODEL, load_encoder
-from dedupe_core.methods.base import Matcher
-from dedupe_core.methods.embedding import Embedding
-from dedupe_core.methods.minhash import MinHash
-from dedupe_core.methods.simhash import SimHash, largest_distance
+from dedupe_core.methods.measures import Cosine, Jaccard, PairMeasure, SimHashDistance
+from dedupe_core.methods.simhash import largest_distance
 from dedupe_core.text.documents import Documents
+from dedupe_core.text.shingles import Shingling
 from labels.pool.settings import WORD_SIZES
 
 THRESHOLDS = np.arange(100, 9, -1) / 100
@@ -29,7 +28,7 @@ THRESHOLDS = np.arange(100, 9, -1) / 100
 class Trial(NamedTuple):
     """A way to score pairs, and the cutoffs to try on it, from the strictest."""
 
-    stage: Matcher
+    measure: PairMeasure
     words: str
     cutoffs: np.ndarray
 
@@ -44,22 +43,24 @@ class Result(NamedTuple):
 def trials(model: str) -> dict[str, list[Trial]]:
     return {
         "MinHash": [
-            Trial(MinHash(shingle_size=n), f"{n}-word, Jaccard {{:g}}", THRESHOLDS) for n in WORD_SIZES
+            Trial(Jaccard(Shingling(size=n)), f"{n}-word, Jaccard {{:g}}", THRESHOLDS) for n in WORD_SIZES
         ],
         "SimHash": [
             Trial(
-                SimHash(shingle_size=n, bits=bits),
+                SimHashDistance(Shingling(size=n), bits),
                 f"{n}-word, {{:g}} of {bits} bits",
                 np.arange(largest_distance(bits) + 1),
             )
             for n in WORD_SIZES
             for bits in (64, 256)
         ],
-        "Embeddings": [Trial(Embedding(model=model), "cosine {:g}", THRESHOLDS)],
+        "Embeddings": [Trial(Cosine(model), "cosine {:g}", THRESHOLDS)],
     }
 
 
-def judged_pairs(rows: pd.DataFrame, graded: Path, across: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def labelled_pairs(
+    rows: pd.DataFrame, graded: Path, across: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The pairs of rows whose truth is known, and which are duplicates."""
     if graded.exists():
         pairs = pd.read_csv(graded, dtype=str)
@@ -79,7 +80,7 @@ def judged_pairs(rows: pd.DataFrame, graded: Path, across: bool) -> tuple[np.nda
 
 def results(trial: Trial, scores: np.ndarray, truth: np.ndarray) -> Iterator[Result]:
     for cutoff in trial.cutoffs:
-        flagged = scores <= cutoff if trial.stage.scores_are_distances else scores >= cutoff
+        flagged = trial.measure.passes(scores, cutoff)
         count, right, duplicates = (int(np.count_nonzero(own)) for own in (flagged, flagged & truth, truth))
         f1 = 2 * right / max(count + duplicates, 1)
         yield Result(f1, right / max(count, 1), right / max(duplicates, 1), trial.words.format(cutoff))
@@ -89,13 +90,13 @@ def table_row(path: Path, model: str, across: bool, longest: float) -> list[str]
     name = path.name.partition(".")[0]
     rows = pd.read_json(path, lines=True, dtype=False).astype({"id": str})
     rows = rows[rows["text"].str.len() <= longest]
-    a, b, truth = judged_pairs(rows, path.with_name(f"{name}-pairs.csv"), across)
+    a, b, truth = labelled_pairs(rows, path.with_name(f"{name}-pairs.csv"), across)
     with ThreadPoolExecutor(pa.cpu_count()) as executor:
         vectors = pa.array(executor.map(load_encoder(model).embed, rows["text"]), VECTOR)
     table = pa.table({"text": pa.array(rows["text"], pa.large_string()), vector_column(model): vectors})
 
     def best(own: list[Trial]) -> Result:
-        scored = ((trial, trial.stage.judge(Documents(table, lasting=True)).score(a, b)) for trial in own)
+        scored = ((trial, trial.measure(Documents(table, lasting=True), a, b)) for trial in own)
         return max(
             (each for trial, scores in scored for each in results(trial, scores, truth)), key=lambda r: r.f1
         )

@@ -22,7 +22,7 @@ class Cells:
     probes: int
     """How many cells a document is filed in. It is at home in the first, and visits the others."""
 
-    def of(self, codes: np.ndarray) -> np.ndarray:
+    def probed_by(self, codes: np.ndarray) -> np.ndarray:
         return nearest(codes, self.centroids, self.probes)
 
     def typicality(self, codes: np.ndarray) -> np.ndarray:
@@ -45,11 +45,11 @@ class Trainer:
         self._sample = sample
         self._trained: dict[int, np.ndarray] = {}
 
-    def fixed(self, cell_count: int, probes: int) -> Cells:
+    def with_probes(self, cell_count: int, probes: int) -> Cells:
         centroids = _k_means(self._sample, cell_count, _MAX_ROUNDS)
         return Cells(centroids, min(probes, len(centroids)))
 
-    def reaching(self, cell_count: int, threshold: float, recall: float) -> Cells | None:
+    def with_recall(self, cell_count: int, threshold: float, recall: float) -> Cells | None:
         """As many cells as will find this share of the pairs at the threshold; None if too few would."""
         while cell_count > 2 * _MIN_PROBES and len(self._sample) > 2 * _TRIALS:
             centroids = self._centroids(cell_count)

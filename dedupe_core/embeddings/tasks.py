@@ -1,5 +1,6 @@
 """Giving a corpus its vectors, and looking them over."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,8 +8,8 @@ import pyarrow as pa
 from upath import UPath
 
 from dedupe_core.corpus.shards import Corpus, Shard
-from dedupe_core.corpus.vectors import MAX_DIMENSIONS, VECTOR, as_rows, vector_column, vector_digests
-from dedupe_core.embeddings.encoder import load_encoder
+from dedupe_core.corpus.vectors import MAX_DIMENSIONS, VECTOR, Vectors, as_rows, vector_column, vector_digests
+from dedupe_core.embeddings.encoder import DEFAULT_MODEL, load_encoder
 from dedupe_core.errors import DupelabError
 from dedupe_core.execution import storage
 from dedupe_core.execution.runner import TaskRunner
@@ -29,8 +30,15 @@ class Survey:
     dimensions: int
 
 
-def has_ready_vectors(corpus: Corpus) -> bool:
-    return vector_column(None) in corpus.vectors
+def chosen_model(model: str | None, columns: Collection[str]) -> str | None:
+    """Return the model to use for documents with these columns, or None to use precomputed embeddings."""
+    return model or (None if vector_column(None) in columns else DEFAULT_MODEL)
+
+
+def vectors_of(documents: Documents, model: str | None) -> Vectors:
+    """Return the vectors that documents in memory hold for a stage with this `model` key."""
+    column = vector_column(chosen_model(model, documents.table.column_names))
+    return documents.view(column, lambda: Vectors.of(documents.table[column]))
 
 
 def embed(runner: TaskRunner, corpus: Corpus, wanted: np.ndarray, model: str) -> Corpus:

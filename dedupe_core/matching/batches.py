@@ -15,6 +15,7 @@ from dedupe_core.execution.shuffle import read_group, write_groups
 from dedupe_core.execution.spill import IN_MEMORY, Allocator
 from dedupe_core.kernels.ragged import Ragged, batches, group, inverse, numbered
 from dedupe_core.matching.components import Candidates
+from dedupe_core.methods.banding import Banding
 from dedupe_core.methods.base import Matcher
 from dedupe_core.text.documents import Documents
 
@@ -49,14 +50,20 @@ def make_bundles(
     corpus: Corpus,
     found: Ragged,
     stage: Matcher,
+    banding: Banding,
     star_priority: np.ndarray | None,
     last_reader: bool,
 ) -> list[ComponentBatch]:
     """`star_priority` is the keep order, given only if all of a component go for its first."""
-    candidates, buckets, bundle_of = _share_out(runner, corpus, found, stage, star_priority)
+    candidates, buckets, bundle_of = _share_out(runner, corpus, found, banding.extra_bytes, star_priority)
     count = int(bundle_of.max(initial=-1)) + 1
     sizes, sources = _gather_all(
-        runner, corpus, candidates, bundle_of, stage.columns() + corpus.identity_columns, last_reader
+        runner,
+        corpus,
+        candidates,
+        bundle_of,
+        [*stage.columns(), *banding.columns, *corpus.identity_columns],
+        last_reader,
     )
     members = group(np.arange(len(candidates)), bundle_of, count)
     place_in_bundle = np.empty(len(candidates), np.int64)
@@ -74,12 +81,12 @@ def discard_gathered(runner: TaskRunner) -> None:
 
 
 def _share_out(
-    runner: TaskRunner, corpus: Corpus, buckets: Ragged, stage: Matcher, star_priority: np.ndarray | None
+    runner: TaskRunner, corpus: Corpus, buckets: Ragged, extra_bytes: int, star_priority: np.ndarray | None
 ) -> tuple[np.ndarray, Ragged, np.ndarray]:
     """The candidates, the buckets as indices into them, and the number of each candidate's bundle."""
 
     def sizes(candidates: Candidates) -> np.ndarray:
-        return corpus.lengths[candidates.documents] + np.int64(_BYTES_PER_DOCUMENT + stage.extra_bytes)
+        return corpus.lengths[candidates.documents] + np.int64(_BYTES_PER_DOCUMENT + extra_bytes)
 
     candidates, target = Candidates.of(buckets, len(corpus)), runner.task_bytes // 4
     if star_priority is not None:

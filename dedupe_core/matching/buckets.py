@@ -7,16 +7,17 @@ import numpy as np
 from dedupe_core.kernels.bits import mix
 from dedupe_core.kernels.jit import kernel
 from dedupe_core.kernels.ragged import Ragged
-from dedupe_core.methods.base import Bands, Matcher
+from dedupe_core.methods.banding import Banding, Bands
+from dedupe_core.methods.base import Matcher
 from dedupe_core.text.documents import Documents
 from dedupe_core.text.shingles import find_slot, table_size
 
 NO_BUCKETS = Ragged(np.empty(0, np.int64), np.zeros(1, np.int64))
 
 
-def scoped_keys(stage: Matcher, documents: Documents, corpus_size: int) -> Bands:
+def scoped_keys(stage: Matcher, banding: Banding, documents: Documents) -> Bands:
     """The stage's band keys, made to differ between the values of its scope field."""
-    bands = join_bands((stage.band_keys(chunk, corpus_size), len(chunk)) for chunk in documents.chunks())
+    bands = join_bands((banding.keys(chunk), len(chunk)) for chunk in documents.chunks())
     return bands._replace(keys=stage.scoped(bands.keys, documents, bands.owners))
 
 
@@ -33,11 +34,11 @@ def join_bands(parts: Iterable[tuple[Bands, int]]) -> Bands:
     return Bands(np.concatenate(keys), *(np.concatenate(own) if own else None for own in (hints, owners)))
 
 
-def find_buckets(stage: Matcher, keys: np.ndarray, owners: np.ndarray, hints: np.ndarray | None) -> Ragged:
+def find_buckets(banding: Banding, keys: np.ndarray, owners: np.ndarray, hints: np.ndarray | None) -> Ragged:
     """The distinct buckets of two or more owners, from flat arrays with an entry for each key."""
     buckets = same_key(keys)
-    if hints is not None:
-        buckets = stage.split_buckets(buckets, hints)
+    if banding.split_buckets and hints is not None:
+        buckets = banding.split_buckets(buckets, hints)
     return distinct(Ragged(owners[buckets.values].astype(np.int64, copy=False), buckets.offsets))
 
 
@@ -47,12 +48,12 @@ def same_key(keys: np.ndarray) -> Ragged:
     return Ragged(*_runs(keys, positions[np.argsort(keys[positions])]))
 
 
-def buckets_in_memory(stage: Matcher, documents: Documents, corpus_size: int) -> Ragged:
+def buckets_in_memory(stage: Matcher, banding: Banding, documents: Documents) -> Ragged:
     if not len(documents):
         return NO_BUCKETS
-    keys, hints, owners = scoped_keys(stage, documents, corpus_size)
+    keys, hints, owners = scoped_keys(stage, banding, documents)
     owners = np.arange(len(documents)) if owners is None else owners
-    return merge([find_buckets(stage, band, owners, hints) for band in np.ascontiguousarray(keys.T)])
+    return merge([find_buckets(banding, band, owners, hints) for band in np.ascontiguousarray(keys.T)])
 
 
 def merge(parts: list[Ragged]) -> Ragged:

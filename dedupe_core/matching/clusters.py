@@ -9,6 +9,7 @@ from dedupe_core.kernels.ragged import Ragged, inverse
 from dedupe_core.matching.connected import connected_keepers
 from dedupe_core.matching.direct import direct_keepers
 from dedupe_core.matching.references import reference_matches
+from dedupe_core.methods.banding import Banding
 from dedupe_core.methods.base import Matcher
 from dedupe_core.text.documents import Documents
 
@@ -51,16 +52,16 @@ def every_reference_match(stage: Matcher, documents: Documents, buckets: Ragged,
 
 
 def decide(
-    stage: Matcher, keep: Keep, documents: Documents, buckets: Ragged, references: int = 0
+    stage: Matcher, banding: Banding, keep: Keep, documents: Documents, buckets: Ragged, references: int = 0
 ) -> Decision:
     """The documents stand in keep order; the first `references` of them can never go."""
     everyone = np.arange(len(documents))
     if stage.against == "reference":
         pairs, capped = every_reference_match(stage, documents, buckets, references)
         return Decision(pairs.best(stage.scores_are_distances).in_clusters_of(stage.min_cluster_size), capped)
-    if (priority := stage.own_priority(documents)) is None:
+    if banding.priority is None:
         return _cluster(stage, keep, documents, buckets, references)
-    order = np.lexsort((priority, everyone >= references))
+    order = np.lexsort((banding.priority(documents), everyone >= references))
     ranked = Ragged(inverse(order)[buckets.values], buckets.offsets)
     found, capped = _cluster(stage, keep, Documents(documents.table.take(order)), ranked, references)
     return Decision(Removals(order[found.removed], order[found.matched], found.scores), order[capped])

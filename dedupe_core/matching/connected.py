@@ -6,7 +6,7 @@ from dedupe_core.kernels.jit import kernel
 from dedupe_core.kernels.ragged import Ragged, group
 from dedupe_core.matching.direct import PAIRS_PER_ROUND
 from dedupe_core.matching.union_find import components, root, roots, unite
-from dedupe_core.methods.base import Verifier
+from dedupe_core.methods.verifier import Verifier
 
 
 def connected_keepers(

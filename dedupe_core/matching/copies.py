@@ -5,17 +5,14 @@ import numpy as np
 from dedupe_core.corpus.shards import Corpus
 from dedupe_core.kernels.jit import kernel
 from dedupe_core.matching.buckets import same_key
-from dedupe_core.matching.clusters import NO_REMOVALS, Removals
-from dedupe_core.methods.base import Matcher
+from dedupe_core.matching.clusters import Removals
 
 
-def later_copies(corpus: Corpus, alive: np.ndarray, priority: np.ndarray, stage: Matcher) -> Removals:
+def later_copies(corpus: Corpus, alive: np.ndarray, priority: np.ndarray) -> Removals:
     """The documents that the stage need not read, each with the first in keep order of its digest.
 
     Digest and length are trusted only where band keys are, which have no more bits.
     """
-    if not stage.joins_every_candidate or stage.scope or corpus.is_cut:
-        return NO_REMOVALS
     documents = np.flatnonzero(alive)
     alike = same_key(corpus.digests[documents] + corpus.lengths[documents].astype(np.uint64))
     members = documents[alike.values]

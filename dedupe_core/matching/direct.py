@@ -9,7 +9,7 @@ import numpy as np
 from dedupe_core.kernels.jit import kernel
 from dedupe_core.kernels.ragged import Ragged, group
 from dedupe_core.matching.union_find import components
-from dedupe_core.methods.base import Verifier
+from dedupe_core.methods.verifier import Verifier
 
 PAIRS_PER_ROUND = 1 << 18
 

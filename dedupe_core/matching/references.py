@@ -3,7 +3,7 @@
 import numpy as np
 
 from dedupe_core.kernels.ragged import Ragged, batches, group
-from dedupe_core.methods.base import Verifier
+from dedupe_core.methods.verifier import Verifier
 
 _PAIRS_PER_ROUND = 1 << 20
 

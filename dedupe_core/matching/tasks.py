@@ -19,6 +19,7 @@ from dedupe_core.matching.batches import ComponentBatch, discard_gathered, make_
 from dedupe_core.matching.buckets import find_buckets, join_bands, merge, scoped_keys
 from dedupe_core.matching.clusters import NO_REMOVALS, Decision, Removals, decide, every_reference_match
 from dedupe_core.matching.copies import later_copies, with_copies
+from dedupe_core.methods.banding import Banding
 from dedupe_core.methods.base import Matcher
 
 _KEYS = "keys.arrow"
@@ -33,6 +34,7 @@ def match(
     alive: np.ndarray,
     priority: np.ndarray,
     stage: Matcher,
+    banding: Banding,
     keep: Keep,
     last_reader: bool,
     rival: Matcher | None = None,
@@ -43,17 +45,29 @@ def match(
     The `last_reader` of the corpus's texts frees their room as it goes. A `rival` is a stage with the same
     band keys; what it would remove is returned too.
     """
-    stars = _makes_stars(stage, keep) and corpus.input_size == len(corpus)
-    copies = later_copies(corpus, alive, priority, stage) if stars else NO_REMOVALS
+    stars = _makes_stars(stage, banding, keep) and corpus.input_size == len(corpus)
+    by_text_alone = not (stage.scope or corpus.is_cut)
+    skips_copies = stars and banding.candidates_match and by_text_alone
+    copies = later_copies(corpus, alive, priority) if skips_copies else NO_REMOVALS
     alive = alive.copy()
     alive[copies.removed] = False
-    found = _find_buckets(runner, corpus, alive, stage)
-    bundles = make_bundles(runner, corpus, found, stage, priority if stars else None, last_reader)
+    found = _find_buckets(runner, corpus, alive, stage, banding)
+    bundles = make_bundles(runner, corpus, found, stage, banding, priority if stars else None, last_reader)
     most_bytes = 2 * runner.task_bytes
     large = sum(bundle.sizes.sum() > most_bytes for bundle in bundles)
     threads = -(-runner.threads // max(int(large), 1))
     jobs = [
-        (stage, rival, keep, bundle, priority[bundle.members], corpus.input_size, most_bytes, threads)
+        (
+            stage,
+            banding,
+            rival,
+            keep,
+            bundle,
+            priority[bundle.members],
+            corpus.input_size,
+            most_bytes,
+            threads,
+        )
         for bundle in bundles
     ]
     results = pa.concat_tables([_RESULT.empty_table(), *runner.run("comparing", _compare, jobs)])
@@ -63,31 +77,34 @@ def match(
     return Decision(with_copies(removals, copies, len(corpus)), capped.removed), rival_removals
 
 
-def _makes_stars(stage: Matcher, keep: Keep) -> bool:
+def _makes_stars(stage: Matcher, banding: Banding, keep: Keep) -> bool:
     """Whether all the candidates of a component go for the first of them, and need meet no other."""
-    all_join = stage.matches_equals or (stage.joins_every_candidate and keep.clusters == "connected")
-    return all_join and stage.min_cluster_size == 2 and stage.against == "all"
+    all_join = banding.matches_are_equal or (banding.candidates_match and keep.clusters == "connected")
+    return all_join and not stage.has_checks and stage.min_cluster_size == 2 and stage.against == "all"
 
 
-def _find_buckets(runner: TaskRunner, corpus: Corpus, alive: np.ndarray, stage: Matcher) -> Ragged:
-    if (keys := stage.known_keys(corpus)) is None:
-        buckets = _hash_and_group(runner, corpus, alive, stage)
+def _find_buckets(
+    runner: TaskRunner, corpus: Corpus, alive: np.ndarray, stage: Matcher, banding: Banding
+) -> Ragged:
+    if banding.key_is_digest and not (stage.scope or corpus.is_cut):
+        buckets = find_buckets(banding, corpus.digests[alive], np.flatnonzero(alive), None)
     else:
-        buckets = find_buckets(stage, keys[alive], np.flatnonzero(alive), None)
+        buckets = _hash_and_group(runner, corpus, alive, stage, banding)
     if stage.against == "reference":
         items = np.bincount(buckets.row_of_value, buckets.values >= corpus.input_size, buckets.rows)
         return buckets.take(np.flatnonzero((items > 0) & (items < buckets.sizes)))
     return buckets
 
 
-def _hash_and_group(runner: TaskRunner, corpus: Corpus, alive: np.ndarray, stage: Matcher) -> Ragged:
-    size = int(alive.sum())
-    key_bytes = _BYTES_PER_KEY + stage.extra_bytes
-    partitions = stage.key_count(corpus.lengths[alive]) * key_bytes // runner.task_bytes + 1
+def _hash_and_group(
+    runner: TaskRunner, corpus: Corpus, alive: np.ndarray, stage: Matcher, banding: Banding
+) -> Ragged:
+    key_bytes = _BYTES_PER_KEY + banding.extra_bytes
+    partitions = banding.key_count(int(alive.sum())) * key_bytes // runner.task_bytes + 1
     # With many bands, a shard's keys are far larger than its text: such a shard is hashed in parts.
-    most_rows = max(2 * runner.task_bytes // key_bytes // stage.band_count(size), 1)
+    most_rows = max(2 * runner.task_bytes // key_bytes // banding.bands, 1)
     jobs = [
-        (shard, rows[start : start + most_rows], stage, size, partitions)
+        (shard, rows[start : start + most_rows], stage, banding, partitions)
         for shard in corpus.shards
         for rows in [np.flatnonzero(alive[shard.start : shard.stop]).astype(np.int32)]
         for start in range(0, len(rows), most_rows)
@@ -96,7 +113,7 @@ def _hash_and_group(runner: TaskRunner, corpus: Corpus, alive: np.ndarray, stage
     folders = runner.outputs("hashing", len(jobs))
     files = [(folder / _KEYS, job[0].start) for folder, job in zip(folders, jobs, strict=True)]
     found = runner.run(
-        "grouping", _group, [(stage, files, part) for part in range(partitions if jobs else 0)]
+        "grouping", _group, [(banding, files, part) for part in range(partitions if jobs else 0)]
     )
     runner.discard("hashing", _KEYS)
     lists = [table["bucket"].combine_chunks() for table in found]
@@ -104,10 +121,10 @@ def _hash_and_group(runner: TaskRunner, corpus: Corpus, alive: np.ndarray, stage
 
 
 def _hash(
-    folder: UPath, shard: Shard, rows: np.ndarray, stage: Matcher, size: int, partitions: int
+    folder: UPath, shard: Shard, rows: np.ndarray, stage: Matcher, banding: Banding, partitions: int
 ) -> pa.Table:
     keys, hints, owners = join_bands(
-        (scoped_keys(stage, documents, size), len(documents))
+        (scoped_keys(stage, banding, documents), len(documents))
         for documents in alive_batches(shard.read(), rows)
     )
     filed, key_rows = by_partition(keys, partitions)
@@ -118,7 +135,7 @@ def _hash(
     return pa.table({})
 
 
-def _group(folder: UPath, stage: Matcher, files: list[tuple[UPath, int]], partition: int) -> pa.Table:
+def _group(folder: UPath, banding: Banding, files: list[tuple[UPath, int]], partition: int) -> pa.Table:
     keys, owners, hints = [], [], []
     for path, start in files:
         batch = read_group(path, partition)
@@ -127,7 +144,7 @@ def _group(folder: UPath, stage: Matcher, files: list[tuple[UPath, int]], partit
         if "hints" in batch.column_names:
             hints.append(batch["hints"].flatten().to_numpy().reshape(-1, batch["hints"].type.list_size))
     buckets = find_buckets(
-        stage, np.concatenate(keys), np.concatenate(owners), np.concatenate(hints) if hints else None
+        banding, np.concatenate(keys), np.concatenate(owners), np.concatenate(hints) if hints else None
     )
     return pa.table({"bucket": pa.LargeListArray.from_arrays(buckets.offsets, buckets.values)})
 
@@ -135,6 +152,7 @@ def _group(folder: UPath, stage: Matcher, files: list[tuple[UPath, int]], partit
 def _compare(
     folder: UPath,
     stage: Matcher,
+    banding: Banding,
     rival: Matcher | None,
     keep: Keep,
     bundle: ComponentBatch,
@@ -152,8 +170,10 @@ def _compare(
     if stage.against == "reference":
         removals, capped = every_reference_match(stage, documents, ranked, references)
     else:
-        removals, capped = decide(stage, keep, documents, ranked, references)
-    rival_removals = decide(rival, keep, documents, ranked, references).removals if rival else NO_REMOVALS
+        removals, capped = decide(stage, banding, keep, documents, ranked, references)
+    rival_removals = (
+        decide(rival, banding, keep, documents, ranked, references).removals if rival else NO_REMOVALS
+    )
     parts = [removals, Removals(capped, capped, np.zeros(len(capped))), rival_removals]
     kinds = np.repeat(np.arange(3, dtype=np.int8), [len(part.removed) for part in parts])
     rows, members = Removals.join(parts), members[order]

@@ -7,10 +7,17 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from dedupe_core.config_model import ConfigModel
-from dedupe_core.methods.base import Qualifier
-from dedupe_core.methods.simhash import SimHash, hamming
+from dedupe_core.methods.measures import (
+    EditSimilarity,
+    Jaccard,
+    NumbersReplaced,
+    PairMeasure,
+    SetContainment,
+    SimHashDistance,
+)
+from dedupe_core.methods.verifier import Verifier
 from dedupe_core.text.documents import Documents
-from dedupe_core.text.edits import edit_similarity
+from dedupe_core.text.normalise import Normalisation
 from dedupe_core.text.shingles import Shingling
 
 # For each measure: its short name, and its name in words.
@@ -25,6 +32,27 @@ _NAMES = {
 
 def reaches(scores: np.ndarray, threshold: float, above: bool) -> np.ndarray:
     return scores > threshold if above else scores >= threshold
+
+
+def with_same_numbers(verifier: Verifier, documents: Documents, symbols: bool) -> Verifier:
+    """Return a verifier that also refuses a pair in which one number was replaced by another."""
+    replaced = NumbersReplaced(symbols)
+    return verifier.with_check(lambda a, b: ~replaced(documents, a, b))
+
+
+def with_nothing_replaced(verifier: Verifier, documents: Documents, normalisation: Normalisation) -> Verifier:
+    """Return a verifier that also refuses a pair unless one text only adds to the other.
+
+    The check runs before the score, since it is quicker and refuses most pairs that share a template.
+    """
+
+    def prefilter(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        positions = documents.may_only_add(a, b, normalisation)
+        if verifier.prefilter:
+            positions = positions[verifier.prefilter(a[positions], b[positions])]
+        return positions[documents.only_adds(a[positions], b[positions], normalisation)]
+
+    return replace(verifier, prefilter=prefilter)
 
 
 class Check(ConfigModel):
@@ -46,7 +74,7 @@ class Check(ConfigModel):
         return self
 
     @property
-    def qualifier(self) -> Qualifier:
+    def qualifier(self) -> tuple[str, str]:
         short, words = _NAMES[self.measure]
         short += f"{'over' * self.above}{self.threshold}".removesuffix(".0")
         words += f" {'>' if self.above else '≥'} {self.threshold:g}"
@@ -56,23 +84,21 @@ class Check(ConfigModel):
             short, words = f"{short}by{self.shingle_size}", f"{words} on shingles of {self.shingle_size}"
         return short, words
 
-    def passes(
-        self, documents: Documents, shingling: Shingling, seed: int, a: np.ndarray, b: np.ndarray
-    ) -> np.ndarray:
-        shingling = replace(shingling, size=self.shingle_size or shingling.size)
-        match self.measure:
-            case "jaccard":
-                scores = documents.sets(shingling).jaccard(a, b)
-            case "bag_jaccard":
-                scores = documents.bags(shingling).jaccard(a, b)
-            case "containment":
-                scores = documents.sets(shingling).containment(a, b)
-            case "edit_similarity":
-                scores = edit_similarity(documents.sequences(shingling), a, b)
-            case "simhash":
-                keys: dict[str, object]
-                keys = {"shingle": shingling.unit, "shingle_size": shingling.size, "bits": self.bits}
-                keys |= {"weights": "count", "seed": seed, **shingling.normalisation.model_dump()}
-                simhash = SimHash.model_validate(keys)
-                scores = simhash.bits - hamming(simhash.fingerprints(documents), a, b)
-        return reaches(scores, self.threshold, self.above)
+    def added_to(self, verifier: Verifier, documents: Documents, shingling: Shingling, seed: int) -> Verifier:
+        """Return the verifier with this check. The stage's `shingling` and `seed` complete the measure."""
+        measure = self._measure(replace(shingling, size=self.shingle_size or shingling.size), seed)
+
+        def passes(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+            values = measure(documents, a, b)
+            return reaches(self.bits - values if self.bits else values, self.threshold, self.above)
+
+        return verifier.with_check(passes)
+
+    def _measure(self, shingling: Shingling, seed: int) -> PairMeasure:
+        if self.bits:
+            return SimHashDistance(shingling, self.bits, counted=True, seed=seed)
+        if self.measure == "containment":
+            return SetContainment(shingling)
+        if self.measure == "edit_similarity":
+            return EditSimilarity(shingling)
+        return Jaccard(shingling, bags=self.measure == "bag_jaccard")

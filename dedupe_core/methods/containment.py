@@ -5,20 +5,20 @@ lowest shingles are its probes: a pair is judged if the longer text has a probe 
 """
 
 import math
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from dedupe_core.corpus.shards import Corpus
 from dedupe_core.errors import DupelabError
-from dedupe_core.execution.runner import TaskRunner
 from dedupe_core.kernels.bits import mix
 from dedupe_core.kernels.jit import kernel
 from dedupe_core.kernels.ragged import Ragged
-from dedupe_core.methods.base import Bands, Matcher, Verifier
+from dedupe_core.methods.banding import Banding, Bands
+from dedupe_core.methods.corpus_view import CorpusView
 from dedupe_core.methods.shingled import ShingleMatcher
 from dedupe_core.methods.sketches import Sketch
+from dedupe_core.methods.verifier import Verifier
 from dedupe_core.text.documents import Documents
 
 MAX_MISSED = 0.001
@@ -48,40 +48,34 @@ class Containment(ShingleMatcher):
     def cutoff(self) -> float:
         return self.threshold
 
-    def band_count(self, corpus_size: int) -> int:
-        return 1
-
-    def key_count(self, lengths: np.ndarray) -> int:
-        return int(lengths.sum()) // (1 if self.shingle == "char" else 5) + len(lengths)
-
-    def prepared(
-        self, runner: TaskRunner, corpus: Corpus, alive: np.ndarray
-    ) -> tuple[Matcher, Corpus, dict[str, Any]]:
-        """Common phrases link most documents, so one task must be able to hold them all."""
-        needed = self.key_count(corpus.lengths[alive]) * _BYTES_PER_SHINGLE
-        if needed > runner.memory_limit:
+    def banding(self, corpus: CorpusView) -> Banding:
+        shingles = corpus.characters // (1 if self.shingle == "char" else 5)
+        banding = Banding(self._band_keys, extra_keys=shingles, split_buckets=self._buckets_with_a_probe)
+        # Common phrases link most documents, so one task must be able to hold all the shingles.
+        needed = banding.key_count(corpus.size) * _BYTES_PER_SHINGLE
+        if corpus.memory_limit and needed > corpus.memory_limit:
             raise DupelabError(
-                f"Containment holds all shingles in memory, which for {int(alive.sum()):,} documents is "
+                f"Containment holds all shingles in memory, which for {corpus.size:,} documents is "
                 f"over the limit. Pass --memory-limit {(needed >> 20) + 1}MiB, or split the corpus."
             )
-        return self, corpus, {}
+        return banding
 
-    def band_keys(self, documents: Documents, corpus_size: int) -> Bands:
+    def _band_keys(self, documents: Documents) -> Bands:
         shingles = self._in_order(documents)
         owners = shingles.row_of_value
         is_probe = np.arange(len(owners)) - shingles.offsets[owners] < probes_for(self.threshold)
         return Bands(mix(shingles.values)[:, None], is_probe.view(np.uint8)[:, None], owners)
 
-    def split_buckets(self, buckets: Ragged, hints: np.ndarray) -> Ragged:
+    def _buckets_with_a_probe(self, buckets: Ragged, hints: np.ndarray) -> Ragged:
         return buckets.take(np.unique(buckets.row_of_value[hints[buckets.values, 0] > 0]))
 
-    def net(self) -> Sketch:
+    def sketch(self) -> Sketch:
         raise DupelabError(
             "a scan cannot pool the pairs of a containment stage, since an excerpt does not resemble its "
-            "source; run the stage, and judge it with `dupelab audit`"
+            "source; run the stage, and audit the run"
         )
 
-    def judge(self, documents: Documents) -> Verifier:
+    def scorer(self, documents: Documents) -> Verifier:
         compared = self.compared(documents)
         sets, shingles, lengths = compared.sets(self.shingling), self._in_order(documents), compared.lengths
 
@@ -102,12 +96,13 @@ class Containment(ShingleMatcher):
             shorter, longer = by_length(a, b)
             return (documents.lengths[shorter] <= documents.lengths[longer]) | (lengths[a] == lengths[b])
 
-        return Verifier(
+        verifier = Verifier(
             lambda a, b: sets.shared(a, b) / sets.sizes[by_length(a, b)[0]],
             accepts=lambda scores: scores >= self.threshold,
-            shortlist=probed,
-            conditions=(agree_on_the_longer, *self.conditions(documents)),
+            prefilter=probed,
+            checks=(agree_on_the_longer,),
         )
+        return self._with_min_tokens(verifier, documents)
 
     def _in_order(self, documents: Documents) -> Ragged:
         """Each document's shingles, in an order that the seed decides."""

@@ -1,50 +1,35 @@
 """The cosine of embeddings, from a model or ready made. SemDeDup (Abbas et al. 2023) is a setting of it."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 from urllib.parse import quote
 
 import numpy as np
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import Field, model_validator
 
-from dedupe_core.corpus.shards import Corpus
-from dedupe_core.corpus.vectors import Vectors, as_rows, vector_column, vector_digests
-from dedupe_core.embeddings.encoder import DEFAULT_MODEL, load_encoder
+from dedupe_core.embeddings.encoder import DEFAULT_MODEL
 from dedupe_core.embeddings.ivf import Cells, Trainer, sample_size, usual_cell_count
 from dedupe_core.embeddings.neighbours import near_buckets
 from dedupe_core.embeddings.quantised import encode, least_product, near, products
-from dedupe_core.embeddings.tasks import embed, has_ready_vectors, survey
-from dedupe_core.execution.runner import TaskRunner
+from dedupe_core.embeddings.tasks import vectors_of
 from dedupe_core.kernels.bits import mix
 from dedupe_core.kernels.ragged import Ragged
-from dedupe_core.methods.base import Bands, Matcher, Qualifier, Verifier
+from dedupe_core.methods.banding import Banding, Bands
+from dedupe_core.methods.base import Matcher, Qualifier
+from dedupe_core.methods.corpus_view import CorpusView, Embeddings
+from dedupe_core.methods.measures import Cosine
 from dedupe_core.methods.sketches import Sketch
+from dedupe_core.methods.verifier import Verifier
 from dedupe_core.text.documents import Documents
 
 EXACT_DOCUMENTS = 20_000
 """Up to this many, every pair is compared."""
 EXACT_ITEMS = 100_000
 """Up to this many reference items, every document is compared with each."""
-_NET_BITS = 512
+_SKETCH_BITS = 512
 _NO_PAIRS = Ragged(np.empty(0, np.int64), np.zeros(1, np.int64))
-
-
-@dataclass(frozen=True, eq=False)
-class _Search:
-    """What a stage has learnt about one corpus. With neither cells nor items, all documents share a cell."""
-
-    dimensions: int = 0
-    cells: Cells | None = None
-    items: np.ndarray | None = None
-    """The codes of the reference items."""
-
-
-_NOTHING_LEARNT = _Search()
-"""Shared, not copied, so that two stages with equal keys are equal."""
 
 
 class Embedding(Matcher):
@@ -60,8 +45,6 @@ class Embedding(Matcher):
     keep_atypical: bool = False
     """Of two copies, the one less like its cell's centroid stays, whatever the keep rule."""
     seed: int = Field(1, ge=0, lt=2**32)
-
-    _search: _Search = PrivateAttr(default_factory=lambda: _NOTHING_LEARNT)
 
     @model_validator(mode="after")
     def _cells_are_fixed(self) -> Self:
@@ -93,70 +76,61 @@ class Embedding(Matcher):
     def cutoff(self) -> float:
         return self.threshold
 
-    def columns(self) -> list[str]:
-        return [*super().columns(), vector_column(self.model)]
-
     @property
-    def extra_bytes(self) -> int:
-        return 4 * self._search.dimensions
+    def measure(self) -> Cosine:
+        return Cosine(self.model)
 
-    def prepared(
-        self, runner: TaskRunner, corpus: Corpus, alive: np.ndarray
-    ) -> tuple[Matcher, Corpus, dict[str, Any]]:
-        model = self.model or (None if has_ready_vectors(corpus) else DEFAULT_MODEL)
-        corpus = embed(runner, corpus, alive, model) if model else corpus
-        column = vector_column(model)
-        found = survey(runner, corpus, alive, column)
-
-        def codes(documents: np.ndarray) -> np.ndarray:
-            return encode(
-                Vectors.of(corpus.fetch(runner, "sampling-vectors", documents, [column])[column]).matrix
-            )
-
-        items = found.documents[found.documents >= corpus.input_size]
-        if self.against == "reference" and not self.probes and 0 < len(items) <= EXACT_ITEMS:
-            search = _Search(found.dimensions, items=codes(items).astype(np.float32))
-        else:
-            cells = self._cells(found.digests, lambda rows: Trainer(codes(found.documents[rows])))
-            search = _Search(found.dimensions, cells)
-        counts: dict[str, Any] = {"without_vector": int(alive.sum()) - len(found.documents)}
-        if model:
-            counts |= {"model": model, "model_folder": str(load_encoder(model).folder)}
-        if search.cells:
-            counts |= {"cells": len(search.cells.centroids), "probes": search.cells.probes}
-        return self._searching(search, model), corpus, counts
-
-    def fitted(self, documents: Documents) -> Matcher:
-        matrix, present = self._vectors(documents)
-        own, column = np.flatnonzero(present), vector_column(self.model)
-        digests = documents.view(
-            ("digests", column), lambda: vector_digests(as_rows(documents.table[column]))
+    def banding(self, corpus: CorpusView) -> Banding:
+        found = corpus.embeddings(self.model)
+        banding = partial(
+            Banding, extra_bytes=4 * found.dimensions, columns=(found.column,), facts=found.facts
+        )
+        if self.against == "reference" and not self.probes and 0 < found.references <= EXACT_ITEMS:
+            rows = np.arange(len(found.digests))[-found.references :]
+            return banding(partial(self._item_keys, encode(found.read(rows)).astype(np.float32)))
+        lists = self._train(found)
+        keys = partial(self._list_keys, lists, found.dimensions)
+        if lists is None:
+            return banding(keys, split_buckets=self._split_buckets)
+        return banding(
+            keys,
+            lists.probes,
+            split_buckets=self._split_buckets,
+            priority=partial(self._typicality, lists) if self.keep_atypical else None,
+            facts=found.facts | {"cells": len(lists.centroids), "probes": lists.probes},
         )
 
-        def trainer(rows: np.ndarray) -> Trainer:
-            key = ("trainer", column, self.seed, len(rows))
-            return documents.view(key, lambda: Trainer(encode(matrix[own[rows]])))
+    def scorer(self, documents: Documents) -> Verifier:
+        return self.measure.verifier(documents, self.threshold)
 
-        return self._searching(_Search(matrix.shape[1], self._cells(digests[own], trainer)), self.model)
+    def _quantised(self, documents: Documents, dimensions: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows of the documents that have a vector, and those vectors quantised."""
+        matrix, present = vectors_of(documents, self.model)
+        rows = np.flatnonzero(present)
+        return rows, encode(matrix[rows]).reshape(len(rows), dimensions or matrix.shape[1])
 
-    def band_count(self, corpus_size: int) -> int:
-        return self._search.cells.probes if self._search.cells else 1
+    def _item_keys(self, items: np.ndarray, documents: Documents) -> Bands:
+        """Give a document one key for each of the quantised reference `items` that is near it."""
+        rows, vectors = self._quantised(documents, items.shape[1])
+        tiles = near(vectors, items, least_product(self.threshold, items.shape[1]))
+        owners, near_items = np.concatenate([np.empty((2, 0), np.int64), *map(np.stack, tiles)], axis=1)
+        return Bands(_keys(near_items), owners=rows[owners])
 
-    def band_keys(self, documents: Documents, corpus_size: int) -> Bands:
-        """A key names a near item, or else a cell, with a hint: whether it is home, and then the code."""
-        matrix, present = self._vectors(documents)
-        rows, search = np.flatnonzero(present), self._search
-        codes = encode(matrix[rows]).reshape(len(rows), search.dimensions or matrix.shape[1])
-        if search.items is not None:
-            tiles = near(codes, search.items, least_product(self.threshold, search.dimensions))
-            owners, items = np.concatenate([np.empty((2, 0), np.int64), *map(np.stack, tiles)], axis=1)
-            return Bands(_keys(items), owners=rows[owners])
-        cells = search.cells.of(codes) if search.cells else np.zeros((len(rows), 1), np.int64)
-        hints = np.zeros((*cells.shape, codes.shape[1] + 1), np.int16)
-        hints[:, :, 1:], hints[:, 0, 0] = codes[:, None], 1
-        return Bands(_keys(cells), hints.reshape(cells.size, hints.shape[2]), rows.repeat(cells.shape[1]))
+    def _list_keys(self, lists: Cells | None, dimensions: int, documents: Documents) -> Bands:
+        """Give a document one key for each IVF list that it probes. Without lists, all have the same key.
 
-    def split_buckets(self, buckets: Ragged, hints: np.ndarray) -> Ragged:
+        A key's hint is 1 for the document's nearest list and otherwise 0, followed by its quantised vector.
+        """
+        rows, vectors = self._quantised(documents, dimensions)
+        probed = lists.probed_by(vectors) if lists else np.zeros((len(rows), 1), np.int64)
+        hints = np.zeros((*probed.shape, vectors.shape[1] + 1), np.int16)
+        hints[:, :, 1:], hints[:, 0, 0] = vectors[:, None], 1
+        return Bands(_keys(probed), hints.reshape(probed.size, hints.shape[2]), rows.repeat(probed.shape[1]))
+
+    def _typicality(self, lists: Cells, documents: Documents) -> np.ndarray:
+        return lists.typicality(encode(vectors_of(documents, self.model).matrix))
+
+    def _split_buckets(self, buckets: Ragged, hints: np.ndarray) -> Ragged:
         least, parts = least_product(self.threshold, hints.shape[1] - 1), [_NO_PAIRS]
         for members in map(buckets.row, range(buckets.rows)):
             at_home = hints[members, 0] == 1
@@ -165,46 +139,31 @@ class Embedding(Matcher):
             parts.append(Ragged(members[found.values], found.offsets))
         return Ragged.join(parts)
 
-    def judge(self, documents: Documents) -> Verifier:
-        return Verifier(self._vectors(documents).cosines, lambda scores: scores >= self.threshold)
-
-    def own_priority(self, documents: Documents) -> np.ndarray | None:
-        if not (self.keep_atypical and self._search.cells):
-            return None
-        return self._search.cells.typicality(encode(self._vectors(documents).matrix))
-
-    def net(self) -> Sketch:
+    def sketch(self) -> Sketch:
         """Signs of random projections (Charikar 2002), to well past the threshold's mean distance."""
-        distance = _NET_BITS * math.acos(self.threshold) / math.pi
+        distance = _SKETCH_BITS * math.acos(self.threshold) / math.pi
         return Sketch("cosine", math.ceil(distance + max(distance / 3, 4 * math.sqrt(distance))), self._signs)
 
     def _signs(self, documents: Documents) -> np.ndarray:
-        matrix, present = self._vectors(documents)
+        matrix, present = vectors_of(documents, self.model)
         words = np.packbits(products(encode(matrix), _planes(matrix.shape[1])) > 0, axis=1).view(np.uint64)
         # A document without a vector resembles no other.
         unique = mix(documents.digests[:, None] + np.arange(words.shape[1], dtype=np.uint64))
         return np.where(present[:, None], words, unique)[:, :, None]
 
-    def _vectors(self, documents: Documents) -> Vectors:
-        column = vector_column(self.model)
-        return documents.view(column, lambda: Vectors.of(documents.table[column]))
-
-    def _cells(self, digests: np.ndarray, trainer: Callable[[np.ndarray], Trainer]) -> Cells | None:
-        """The vectors' digests draw the sample, so that the cells do not depend on the documents' order."""
-        if not len(digests) or not (self.probes or (len(digests) > EXACT_DOCUMENTS and self.recall < 1)):
+    def _train(self, found: Embeddings) -> Cells | None:
+        """Return the IVF lists to search through, or None if every pair is to be compared."""
+        size = len(found.digests)
+        if not size or not (self.probes or (size > EXACT_DOCUMENTS and self.recall < 1)):
             return None
-        count = self.cells or usual_cell_count(len(digests))
-        trained = trainer(np.argsort(mix(digests + np.uint64(self.seed)))[: sample_size(count)])
-        return (
-            trained.fixed(count, self.probes)
-            if self.probes
-            else trained.reaching(count, self.threshold, self.recall)
-        )
-
-    def _searching(self, search: _Search, model: str | None) -> Self:
-        stage = self.model_copy(update={"model": model})
-        stage._search = search
-        return stage
+        count = self.cells or usual_cell_count(size)
+        # The vectors' digests draw the sample, so that the lists do not depend on the documents' order.
+        sample = np.argsort(mix(found.digests + np.uint64(self.seed)))[: sample_size(count)]
+        if (key := (self.seed, len(sample))) not in found.trainers:
+            found.trainers[key] = Trainer(encode(found.read(sample)))
+        if self.probes:
+            return found.trainers[key].with_probes(count, self.probes)
+        return found.trainers[key].with_recall(count, self.threshold, self.recall)
 
 
 def _keys(numbers: np.ndarray) -> np.ndarray:
@@ -213,4 +172,4 @@ def _keys(numbers: np.ndarray) -> np.ndarray:
 
 @cache
 def _planes(dimensions: int) -> np.ndarray:
-    return encode(np.random.default_rng(0).standard_normal((_NET_BITS, dimensions))).astype(np.float32)
+    return encode(np.random.default_rng(0).standard_normal((_SKETCH_BITS, dimensions))).astype(np.float32)

@@ -7,11 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from dedupe_core.corpus.shards import Corpus
 from dedupe_core.kernels.hashing import digest_rows
 from dedupe_core.kernels.jit import kernel
 from dedupe_core.kernels.ragged import Ragged
-from dedupe_core.methods.base import Bands, Matcher, Qualifier, Verifier
+from dedupe_core.methods.banding import Banding, Bands
+from dedupe_core.methods.base import Matcher, Qualifier
+from dedupe_core.methods.corpus_view import CorpusView
+from dedupe_core.methods.verifier import Verifier
 from dedupe_core.text.documents import IDENTITY, SOURCE, Documents
 from dedupe_core.text.placeholders import are_placeholders
 from dedupe_core.text.shingles import Shingling
@@ -26,10 +28,6 @@ class Exact(Matcher):
     """Whether a `field` of `nan`, `N/A` or the like matches its equals."""
     prefix: int | None = Field(None, ge=1, lt=2**31)
     normalise: bool = False
-
-    @property
-    def matches_equals(self) -> bool:
-        return not (self.same_numbers or self.nothing_replaced)
 
     @property
     def name(self) -> str:
@@ -62,22 +60,19 @@ class Exact(Matcher):
     def cutoff(self) -> float:
         return 1.0
 
-    def band_count(self, corpus_size: int) -> int:
-        return 1
+    def banding(self, corpus: CorpusView) -> Banding:
+        whole_text = not (self.field or self.prefix or self.normalise)
+        return Banding(self._band_keys, key_is_digest=whole_text, matches_are_equal=True)
 
-    def band_keys(self, documents: Documents, corpus_size: int) -> Bands:
+    def _band_keys(self, documents: Documents) -> Bands:
         values, filled = self._values(documents)
         keys = digest_rows(*values).reshape(-1, 1)
         return Bands(keys) if filled is None else Bands(keys[filled], owners=np.flatnonzero(filled))
 
-    def known_keys(self, corpus: Corpus) -> np.ndarray | None:
-        other_bytes = self.field or self.prefix or self.normalise or self.scope or corpus.is_cut
-        return None if other_bytes else corpus.digests
-
-    def judge(self, documents: Documents) -> Verifier:
+    def scorer(self, documents: Documents) -> Verifier:
         values, filled = self._values(documents)
-        conditions = () if filled is None else (lambda a, b: filled[a],)
-        return Verifier(lambda a, b: _identical(*values, a, b), lambda scores: scores == 1, None, conditions)
+        checks = () if filled is None else (lambda a, b: filled[a],)
+        return Verifier(lambda a, b: _identical(*values, a, b), lambda scores: scores == 1, None, checks)
 
     def _values(self, documents: Documents) -> tuple[Ragged, np.ndarray | None]:
         """The bytes to compare and, where some may be blank, which are not."""

@@ -1,7 +1,7 @@
 """MinHash with locality-sensitive banding (Broder 1997), verified by exact Jaccard similarity."""
 
 import math
-from functools import cache, partial
+from functools import cache
 from itertools import combinations
 from typing import Any, Literal, Self
 
@@ -11,20 +11,23 @@ from pydantic import Field, model_validator
 from dedupe_core.kernels.bits import mix
 from dedupe_core.kernels.jit import kernel
 from dedupe_core.kernels.ragged import Ragged
-from dedupe_core.methods.base import Bands, PairFunction, Qualifier, Verifier
-from dedupe_core.methods.checks import Check, reaches
+from dedupe_core.methods.banding import Banding, Bands
+from dedupe_core.methods.base import Qualifier
+from dedupe_core.methods.checks import reaches
+from dedupe_core.methods.corpus_view import CorpusView
+from dedupe_core.methods.measures import Jaccard
 from dedupe_core.methods.shingled import ShingleMatcher
 from dedupe_core.methods.sketches import Sketch, bit_planes
+from dedupe_core.methods.verifier import Verifier
 from dedupe_core.text.documents import Documents
 from dedupe_core.text.shingles import as_bags
-from dedupe_core.text.similarity import Sets
 
 MAX_PERMUTATIONS = 20_000
 DEFAULT_THRESHOLD = 0.8
 MIN_CATCH = 0.95
 PERMUTATION_BUDGET = 128
-# The net keeps four bits of each of 128 minima (Li and König 2010), and reaches three standard errors out.
-_NET_SYMBOLS, _NET_PLANES, _NET_MARGIN, _NET_FLOOR = 128, 4, 0.14, 0.1
+# The sketch keeps four bits of each of 128 minima (Li and König 2010). Its margin is three standard errors.
+_SKETCH_SYMBOLS, _SKETCH_PLANES, _SKETCH_MARGIN, _SKETCH_FLOOR = 128, 4, 0.14, 0.1
 
 
 def collision_probability(jaccard: Any, bands: int, rows: int, min_bands: int = 1) -> Any:
@@ -55,7 +58,6 @@ class MinHash(ShingleMatcher):
     min_bands: int = Field(1, ge=1)
     weights: Literal["set", "count"] = "set"
     identifiers: bool = False
-    also: tuple[Check, ...] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -106,20 +108,21 @@ class MinHash(ShingleMatcher):
             weights=("count", "shingles as bags"),
             identifiers=("identifiers", "identifiers only"),
         )
-        return own + [check.qualifier for check in self.also] + super().qualifiers()
+        return own + super().qualifiers()
 
     @property
     def cutoff(self) -> float | None:
         return self.threshold if self.verify else None
 
     @property
-    def joins_every_candidate(self) -> bool:
-        return not self.verify and self.verifier(Documents.of(["any text"])).accepts_all
+    def measure(self) -> Jaccard:
+        return Jaccard(self.shingling, bags=self.weights == "count")
 
-    def band_count(self, corpus_size: int) -> int:
-        return math.comb(self.bands, self.min_bands)
+    def banding(self, corpus: CorpusView) -> Banding:
+        bands = math.comb(self.bands, self.min_bands)
+        return Banding(self.band_keys, bands, candidates_match=not (self.verify or self.min_tokens))
 
-    def band_keys(self, documents: Documents, corpus_size: int) -> Bands:
+    def band_keys(self, documents: Documents) -> Bands:
         signed = signatures(self._shingles(documents), self.bands * self.rows, self.seed)
         keys = _hash_bands(signed, self.bands, self.rows)
         if self.min_bands > 1:  # a key for each choice of bands, as Henzinger (2006) does
@@ -133,35 +136,28 @@ class MinHash(ShingleMatcher):
         shingles = self.compared(documents).shingles(self.shingling)
         return as_bags(shingles) if self.weights == "count" else shingles
 
-    def net(self) -> Sketch:
+    def sketch(self) -> Sketch:
         seldom_collides = (0.001 / self.bands) ** (1 / self.rows)
-        floor = (self.threshold if self.verify else seldom_collides) - _NET_MARGIN
-        if floor < _NET_FLOOR:
-            return super().net()
-        reach = int(_NET_SYMBOLS * (1 - floor) * (1 - 2**-_NET_PLANES))
-        unusual = "_bags" * (self.weights == "count") + "_identifiers" * self.identifiers
-        return Sketch(f"jaccard_{self._shingling_name}{unusual}", reach, self._net_sketch)
+        floor = (self.threshold if self.verify else seldom_collides) - _SKETCH_MARGIN
+        if floor < _SKETCH_FLOOR:
+            return super().sketch()
+        radius = int(_SKETCH_SYMBOLS * (1 - floor) * (1 - 2**-_SKETCH_PLANES))
+        return Sketch((self.measure, self.identifiers), radius, self._low_bits)
 
-    def _net_sketch(self, documents: Documents) -> np.ndarray:
-        signed = signatures(self._sets(documents).members, _NET_SYMBOLS, 0)  # SimHash needs the sets anyway
-        return bit_planes(np.ascontiguousarray(signed), _NET_PLANES)
+    def _low_bits(self, documents: Documents) -> np.ndarray:
+        sets = self.measure.sets(self.compared(documents))  # a scan's SimHash sketch needs the sets anyway
+        return bit_planes(np.ascontiguousarray(signatures(sets.members, _SKETCH_SYMBOLS, 0)), _SKETCH_PLANES)
 
-    def _sets(self, documents: Documents) -> Sets:
-        compared = self.compared(documents)
-        return (compared.bags if self.weights == "count" else compared.sets)(self.shingling)
-
-    def judge(self, documents: Documents) -> Verifier:
-        compared, sets = self.compared(documents), self._sets(documents)
-        checks = (partial(check.passes, compared, self.shingling, self.seed) for check in self.also)
-        conditions: tuple[PairFunction, ...] = (*self.conditions(documents), *checks)
-        if not self.verify:
-            return Verifier(sets.jaccard, conditions=conditions)
-        return Verifier(
-            sets.jaccard,
-            accepts=lambda scores: reaches(scores, self.threshold, self.above),
-            shortlist=lambda a, b: sets.may_reach(a, b, self.threshold),
-            conditions=conditions,
-        )
+    def scorer(self, documents: Documents) -> Verifier:
+        sets = self.measure.sets(self.compared(documents))
+        verifier = Verifier(sets.jaccard)
+        if self.verify:
+            verifier = Verifier(
+                sets.jaccard,
+                accepts=lambda scores: reaches(scores, self.threshold, self.above),
+                prefilter=lambda a, b: sets.may_reach(a, b, self.threshold),
+            )
+        return self._with_min_tokens(verifier, documents)
 
 
 def signatures(shingles: Ragged, count: int, seed: int) -> np.ndarray:

@@ -4,7 +4,9 @@ from functools import cache
 
 from pydantic import Field
 
-from dedupe_core.methods.base import Matcher, PairFunction, Qualifier
+from dedupe_core.methods.base import Matcher, Qualifier
+from dedupe_core.methods.checks import Check
+from dedupe_core.methods.verifier import Verifier
 from dedupe_core.text.documents import Documents
 from dedupe_core.text.normalise import Normalisation
 from dedupe_core.text.shingles import Shingling, Unit
@@ -32,16 +34,14 @@ class ShingleMatcher(Matcher):
         """The documents whose texts are shingled."""
         return documents.dialogues
 
-    @property
-    def _shingling_name(self) -> str:
-        options = "_cased" * (not self.fold_case) + "_unaccented" * self.strip_accents
-        return f"{self.shingle[0]}{self.shingle_size}{options}" + "_nosymbols" * (not self.symbols)
-
-    def conditions(self, documents: Documents) -> tuple[PairFunction, ...]:
+    def _with_min_tokens(self, verifier: Verifier, documents: Documents) -> Verifier:
         if not self.min_tokens:
-            return ()
+            return verifier
         long_enough = self.compared(documents).token_counts(self.shingling) >= self.min_tokens
-        return (lambda a, b: long_enough[a] & long_enough[b],)
+        return verifier.with_check(lambda a, b: long_enough[a] & long_enough[b])
+
+    def _with_also(self, verifier: Verifier, check: Check, documents: Documents) -> Verifier:
+        return check.added_to(verifier, self.compared(documents), self.shingling, self.seed)
 
     def qualifiers(self) -> list[Qualifier]:
         own = self._unusual(
@@ -50,10 +50,12 @@ class ShingleMatcher(Matcher):
             min_tokens=("from{}", "texts of at least {} tokens"),
             seed=("seed{}", "seed {}"),
         )
-        return own + super().qualifiers()
+        # In the names that studies have stored, the `also` checks come before these.
+        inherited, also = super().qualifiers(), len(self.also)
+        return inherited[:also] + own + inherited[also:]
 
     def _name(self, *details: str) -> str:
-        return self._qualified_name(f"{self.shingle[0]}{self.shingle_size}", *details)
+        return self._qualified_name(self.shingling.code, *details)
 
     def _describe(self, method: str, *details: str) -> str:
         return self._qualified_description(f"{method} on {self.shingling}", *details)

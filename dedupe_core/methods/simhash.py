@@ -1,7 +1,7 @@
 """SimHash (Charikar 2002), searched through permuted tables (Manku, Jain and Das Sarma 2007)."""
 
 import math
-from functools import cache
+from functools import cache, partial
 from itertools import combinations
 from typing import ClassVar, Literal, Self
 
@@ -11,9 +11,12 @@ from pydantic import Field, model_validator
 from dedupe_core.kernels.bits import mix, popcount
 from dedupe_core.kernels.jit import kernel
 from dedupe_core.kernels.ragged import Ragged
-from dedupe_core.methods.base import Bands, Verifier
+from dedupe_core.methods.banding import Banding, Bands
+from dedupe_core.methods.corpus_view import CorpusView
+from dedupe_core.methods.measures import SimHashDistance
 from dedupe_core.methods.shingled import ShingleMatcher
 from dedupe_core.methods.sketches import Sketch
+from dedupe_core.methods.verifier import Verifier
 from dedupe_core.text.documents import Documents
 
 # Filing one key costs about as much as this many comparisons of fingerprints.
@@ -62,44 +65,29 @@ class SimHash(ShingleMatcher):
     def cutoff(self) -> float:
         return self.distance
 
-    def band_count(self, corpus_size: int) -> int:
-        return len(_table_masks(self.bits, self.distance, corpus_size))
+    @property
+    def measure(self) -> SimHashDistance:
+        return SimHashDistance(self.shingling, self.bits, self.weights == "count", self.seed)
 
-    def fingerprints(self, documents: Documents) -> np.ndarray:
-        """A row of 64-bit words for each document."""
+    def banding(self, corpus: CorpusView) -> Banding:
+        masks = _table_masks(self.bits, self.distance, corpus.size)
+        return Banding(partial(self._band_keys, masks), len(masks), split_buckets=self._split_buckets)
 
-        def vote(chunk: Documents) -> np.ndarray:
-            counted = self.weights == "count"
-            features = chunk.shingles(self.shingling) if counted else chunk.sets(self.shingling).members
-            return _vote(*features, self.bits // 64, self.seed)
+    def scorer(self, documents: Documents) -> Verifier:
+        return self._with_min_tokens(self.measure.verifier(documents, self.distance), documents)
 
-        key = ("fingerprints", self.shingling, self.bits, self.weights, self.seed)
-        compared = self.compared(documents)
-        return compared.view(key, lambda: np.concatenate([*compared.each_chunk(vote)]))
+    def sketch(self) -> Sketch:
+        return Sketch(self.measure, self.distance, self._one_plane)
 
-    def band_keys(self, documents: Documents, corpus_size: int) -> Bands:
-        fingerprints = self.fingerprints(documents)
-        masks = _table_masks(self.bits, self.distance, corpus_size)
+    def _band_keys(self, masks: np.ndarray, documents: Documents) -> Bands:
+        fingerprints = self.measure.fingerprints(documents)
         return Bands(_table_keys(fingerprints, masks), hints=fingerprints)
 
-    def split_buckets(self, buckets: Ragged, hints: np.ndarray) -> Ragged:
-        return Ragged(*_connected_parts(*buckets, hints, self.distance))
+    def _split_buckets(self, buckets: Ragged, fingerprints: np.ndarray) -> Ragged:
+        return Ragged(*_connected_parts(*buckets, fingerprints, self.distance))
 
-    def net(self) -> Sketch:
-        chosen = self.model_dump(include={"bits", "weights", "seed"}, exclude_defaults=True)
-        unusual = "".join(f"_{key}_{value}" for key, value in chosen.items())
-        return Sketch(f"hamming_{self._shingling_name}{unusual}", self.distance, self._net_sketch)
-
-    def _net_sketch(self, documents: Documents) -> np.ndarray:
-        return self.fingerprints(documents)[:, :, None]
-
-    def judge(self, documents: Documents) -> Verifier:
-        fingerprints = self.fingerprints(documents)
-        return Verifier(
-            lambda a, b: hamming(fingerprints, a, b),
-            accepts=lambda distances: distances <= self.distance,
-            conditions=self.conditions(documents),
-        )
+    def _one_plane(self, documents: Documents) -> np.ndarray:
+        return self.measure.fingerprints(documents)[:, :, None]
 
 
 @cache
@@ -114,44 +102,6 @@ def _table_masks(bits: int, distance: int, corpus_size: int) -> np.ndarray:
     block_of_bit = np.arange(bits) * blocks // bits
     chosen = [np.isin(block_of_bit, kept) for kept in combinations(range(blocks), blocks - distance)]
     return np.packbits(chosen, axis=1, bitorder="little").view(np.uint64)
-
-
-@kernel
-def hamming(fingerprints: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    distances = np.zeros(len(a))
-    for pair in range(len(a)):
-        for word in range(fingerprints.shape[1]):
-            distances[pair] += popcount(fingerprints[a[pair], word] ^ fingerprints[b[pair], word])
-    return distances
-
-
-@kernel
-def _vote(features: np.ndarray, offsets: np.ndarray, words: int, seed: int) -> np.ndarray:
-    fingerprints = np.zeros((len(offsets) - 1, words), np.uint64)
-    hashes, votes = np.empty(len(features), np.uint64), np.empty(64, np.int64)
-    low_bits = np.uint64(0x0101010101010101)
-    for word in range(words):
-        salt = mix(np.uint64(seed << 8 | word))
-        for i in range(len(features)):
-            hashes[i] = mix(features[i] + salt)
-        for row in range(len(fingerprints)):
-            start, end = offsets[row], offsets[row + 1]
-            votes[:] = 0
-            # The bytes of one sum count eight bit positions at once, for up to 255 features.
-            for at in range(start, end, 255):
-                block = hashes[at : min(at + 255, end)]
-                for shift in range(8):
-                    counts = np.uint64(0)
-                    for i in range(len(block)):
-                        counts += block[i] >> np.uint64(shift) & low_bits
-                    for byte in range(8):
-                        votes[8 * byte + shift] += np.int64(counts >> np.uint64(8 * byte) & np.uint64(255))
-            # Ties would lean to 0 and draw short texts together; the least hash settles them.
-            tiebreak = mix(hashes[start:end].min())
-            for bit in range(64):
-                lead = 2 * votes[bit] - (end - start) + np.int64(tiebreak >> np.uint64(bit) & np.uint64(1))
-                fingerprints[row, word] |= np.uint64(lead > 0) << np.uint64(bit)
-    return fingerprints
 
 
 @kernel

@@ -1,6 +1,6 @@
 """Nets: compact sketches that find a method's near pairs cheaply, whatever its exact setting."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,16 +11,17 @@ from dedupe_core.text.documents import Documents
 
 @dataclass(frozen=True)
 class Sketch:
-    """Catches two documents whose sketches differ in at most `reach` symbols."""
+    """A sketch join finds two documents if their sketches differ in at most `radius` symbols."""
 
-    name: str
-    """Nets of one name sketch alike."""
-    reach: int
-    sketch: Callable[[Documents], np.ndarray]
-    """Shape (documents, groups, planes): a group holds 64 symbols, and a plane one bit of each."""
+    kind: Hashable
+    """Sketches of equal kinds compute the same symbols."""
+    radius: int
+    compute: Callable[[Documents], np.ndarray]
+    """Returns uint64 of shape (documents, groups, planes). A group is 64 symbols; a plane, a bit of each."""
 
     def covers(self, other: "Sketch") -> bool:
-        return self.name == other.name and self.reach >= other.reach
+        """Return whether this sketch finds every pair that the other finds."""
+        return self.kind == other.kind and self.radius >= other.radius
 
 
 @kernel

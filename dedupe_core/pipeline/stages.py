@@ -14,7 +14,9 @@ from dedupe_core.cutting.texts import without
 from dedupe_core.execution.runner import TaskRunner
 from dedupe_core.matching.clusters import NO_REMOVALS, Removals
 from dedupe_core.matching.tasks import match
+from dedupe_core.methods.banding import Banding
 from dedupe_core.methods.base import Matcher, Stage
+from dedupe_core.methods.corpus_view import OnDisk
 from dedupe_core.methods.cutter import Cutter
 from dedupe_core.methods.minhash import MinHash
 from dedupe_core.pipeline.keep import chain_ends, exempt, keep_priority, permitted, protected
@@ -81,22 +83,24 @@ def run_stages(
         evaluation,
     )
     for number, stage in enumerate(config.stage, 1):
-        bench = runner.within(f"stage-{number}", f"Stage {number}, {stage.method}")
+        stage_runner = runner.within(f"stage-{number}", f"Stage {number}, {stage.method}")
         counts: dict[str, Any] = {"stage": number, "method": stage.method, "name": stage.name}
         if missing := [name for name in stage.fields() if name in absent]:
             found = _Findings(outcome.left)
             counts["skipped"] = f"the input has no field `{missing[0]}`"
         elif isinstance(stage, Cutter):
-            found = _cut(bench, outcome, stage, config.keep)
+            found = _cut(stage_runner, outcome, stage, config.keep)
         else:
-            ready, outcome.left, learnt = stage.prepared(bench, outcome.left, outcome.alive)
+            view = OnDisk(stage_runner, outcome.left, outcome.alive)
+            banding = stage.banding(view)
+            outcome.left = view.corpus
             last_reader = number == len(config.stage) and not keep_texts
-            found = _match(bench, outcome, ready, config.keep, last_reader)
-            counts |= learnt
+            found = _match(stage_runner, outcome, stage, banding, config.keep, last_reader)
+            counts |= banding.facts
         outcome.counts.append(StageSummary.model_validate(counts | _count(outcome, stage, found)))
         _take_in(outcome, found)
         if len(found.cuts.starts) and config.keep.rule == "longest":
-            outcome.priority = _priority(bench, outcome.left, config.keep, evaluation)
+            outcome.priority = _priority(stage_runner, outcome.left, config.keep, evaluation)
     return outcome
 
 
@@ -108,10 +112,12 @@ def _priority(runner: TaskRunner, corpus: Corpus, keep: Keep, evaluation: np.nda
     return evaluation_first(priority, evaluation)
 
 
-def _match(runner: TaskRunner, outcome: Outcome, stage: Matcher, keep: Keep, last_reader: bool) -> _Findings:
+def _match(
+    runner: TaskRunner, outcome: Outcome, stage: Matcher, banding: Banding, keep: Keep, last_reader: bool
+) -> _Findings:
     rival = MinHash() if stage == SAFE_MINHASH else None
     (found, capped), rival_found = match(
-        runner, outcome.left, outcome.alive, outcome.priority, stage, keep, last_reader, rival
+        runner, outcome.left, outcome.alive, outcome.priority, stage, banding, keep, last_reader, rival
     )
     plain = outcome.permitted(rival_found, keep) if rival else None
     overlaps = NO_REMOVALS

@@ -25,6 +25,11 @@ class Shingling:
     size: int = 5
     normalisation: Normalisation = field(default_factory=Normalisation)
 
+    @property
+    def code(self) -> str:
+        """The unit and size in short, as in names and columns: `w3` is three words."""
+        return f"{self.unit[0]}{self.size}"
+
     def __str__(self) -> str:
         return f"{self.size} {'word' if self.unit == 'word' else 'character'}{'s' * (self.size != 1)}"
 

@@ -15,7 +15,7 @@ from labels.estimates.buckets import bucket_shares
 from labels.estimates.figures import Figures
 from labels.estimates.tables import settings_table
 from labels.intervals import Interval, format_interval, format_share
-from labels.pool.measures import Measure, shingling_of
+from labels.pool.measures import Measure, measures, shingling_of
 from labels.pool.pool import Pool
 from labels.review.agreement import agreement, by_reviewer
 
@@ -44,7 +44,7 @@ def precision(subject: Subject) -> Section:
     blocks += [
         "The share of the scan's pairs that are duplicates, at each level of similarity, whether or not the "
         "setting flags them. A level without labels gets no estimate.",
-        _levels(pool, subject.labels, Measure.of(f"jaccard_{shingling}")),
+        _levels(pool, subject.labels, measures(pool)[f"jaccard_{shingling}"]),
     ]
     table = settings_table(comparison)
     if table["removal_precision"].notna().any():

@@ -8,7 +8,7 @@ import pandas as pd
 from dedupe_core.methods.minhash import MinHash, collision_probability
 from dedupe_core.methods.simhash import SimHash, match_probability
 from dedupe_core.text.documents import Documents
-from labels.pool.measures import Measure, shingling_of
+from labels.pool.measures import Measure, measures, shingling_of
 from labels.pool.pool import Judged, Pool
 from labels.store.stored import StoredStudy
 
@@ -83,10 +83,10 @@ def measured_rates(study: StoredStudy, pool: Pool, stage: MinHash | SimHash) -> 
         return pd.DataFrame(columns=["jaccard", "chance", "pairs"], dtype=float)
     a, b = tried["a"].to_numpy(), tried["b"].to_numpy()
     if isinstance(stage, MinHash):
-        keys = stage.band_keys(documents, len(documents)).keys
+        keys = stage.band_keys(documents).keys
         collides = (keys[a] == keys[b]).any(axis=1)
     else:
-        collides = stage.judge(documents).score(a, b) <= stage.distance
+        collides = stage.scorer(documents).score(a, b) <= stage.distance
     by_bucket = tried.assign(chance=collides).groupby("bucket")
     return by_bucket.agg(jaccard=("jaccard", "mean"), chance=("chance", "mean"), pairs=("a", "size"))
 
@@ -139,7 +139,7 @@ def pair_table(pool: Pool, labels: pd.DataFrame, rows: np.ndarray, limit: int = 
 @lru_cache(maxsize=4)
 def _trial(study: StoredStudy, pool: Pool, shingling: str) -> tuple[pd.DataFrame, Documents]:
     """Sample pairs from each Jaccard bucket. Their `a` and `b` index the documents returned with them."""
-    measure, lengths = Measure.of(f"jaccard_{shingling}"), pool.documents["length"].to_numpy()
+    measure, lengths = measures(pool)[f"jaccard_{shingling}"], pool.documents["length"].to_numpy()
     pairs = pool.pairs[pool.pairs["weight"] > 0].sample(frac=1, random_state=0)
     jaccard = pairs[measure.column].to_numpy(float)
     size = lengths[pairs["a"]] + lengths[pairs["b"]]

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from dedupe_core.methods.corpus_view import CorpusView
 from labels.estimates.figures import Comparison, Figures
 from labels.pool.pool import Pool
 
@@ -33,11 +34,12 @@ def settings_table(comparison: Comparison) -> pd.DataFrame:
 def costs(pool: Pool) -> pd.DataFrame:
     """Return each setting's `index_bytes` of band keys and the number of `candidates` it checks, by name."""
     weights, facts = pool.pairs["weight"].to_numpy(), pool.facts
-    lengths = np.broadcast_to(
-        (facts.characters - facts.identical_characters) // max(facts.distinct, 1), facts.distinct
-    )
+    corpus = CorpusView(facts.distinct, facts.characters - facts.identical_characters)
     rows = {
-        name: (each.setting.matcher.key_count(lengths) * _KEY_BYTES, weights[each.collides].sum())
+        name: (
+            each.setting.matcher.banding(corpus).key_count(corpus.size) * _KEY_BYTES,
+            weights[each.collides].sum(),
+        )
         for name, each in pool.judged.items()
     }
     return pd.DataFrame.from_dict(rows, "index", columns=["index_bytes", "candidates"])

@@ -1,22 +1,30 @@
 """The measures of a pair that people see: their names, and their buckets in a histogram."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from dedupe_core.methods.base import Matcher
+from dedupe_core.methods.measures import (
+    Cosine,
+    EditSimilarity,
+    Jaccard,
+    PairMeasure,
+    SetContainment,
+    SimHashDistance,
+)
+from dedupe_core.methods.shingled import ShingleMatcher
 from labels.pool.pool import Pool
 
 _STEP = 0.05
-_KINDS = {
-    "jaccard": ("Jaccard", "minhash"),
-    "hamming": ("Hamming distance", "simhash"),
-    "edit": ("Edit similarity", "edit"),
-    "containment": ("Containment", "containment"),
-    "cosine": ("Cosine", "embedding"),
+_METHODS: dict[type[PairMeasure], str] = {
+    Jaccard: "minhash",
+    SimHashDistance: "simhash",
+    EditSimilarity: "edit",
+    SetContainment: "containment",
+    Cosine: "embedding",
 }
-_COLUMN = re.compile(f"({'|'.join(_KINDS)})(?:_([wc])([0-9]+))?")
+"""The kinds of measure that people see, each with the method whose colour it takes in a chart."""
 
 
 @dataclass(frozen=True)
@@ -25,17 +33,7 @@ class Measure:
     """Of `Pool.pairs`."""
     title: str
     method: str
-
-    @classmethod
-    def of(cls, column: str) -> "Measure":
-        kind, unit, size = _COLUMN.findall(column)[0]
-        name, method = _KINDS[kind]
-        shingles = f", {size} {'word' if unit == 'w' else 'character'}{'s' * (size != '1')}" if unit else ""
-        return cls(column, name + shingles, method)
-
-    @property
-    def is_distance(self) -> bool:
-        return self.method == "simhash"
+    is_distance: bool
 
     def bucket_of(self, values: np.ndarray) -> np.ndarray:
         if self.is_distance:
@@ -60,18 +58,22 @@ class Measure:
 
 def measures(pool: Pool) -> dict[str, Measure]:
     """By column, all that the pool holds."""
-    return {column: Measure.of(column) for column in pool.pairs if _COLUMN.fullmatch(column)}
+    return {
+        each.column: Measure(each.column, each.title, _METHODS[type(each)], each.is_distance)
+        for each in pool.pair_measures
+        if type(each) in _METHODS
+    }
 
 
 def shinglings(pool: Pool) -> list[str]:
     """The pool's kinds of shingle, as in its columns' names: `w3` is three words."""
-    return [column.removeprefix("jaccard_") for column in measures(pool) if column.startswith("jaccard_")]
+    return [each.shingling.code for each in pool.pair_measures if isinstance(each, Jaccard)]
 
 
 def shingling_of(pool: Pool, stage: Matcher) -> str:
     """The stage's own if the pool has it, and otherwise three words."""
-    own = f"{getattr(stage, 'shingle', 'word')[0]}{getattr(stage, 'shingle_size', 3)}"
-    return own if own in shinglings(pool) else "w3"
+    known = isinstance(stage, ShingleMatcher) and stage.shingling.code
+    return known if known and known in shinglings(pool) else "w3"
 
 
 def main_measures(pool: Pool, shingling: str = "w3") -> list[Measure]:

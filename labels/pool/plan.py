@@ -9,12 +9,21 @@ from dedupe_core.config_model import ConfigModel
 from dedupe_core.corpus.vectors import vector_column
 from dedupe_core.embeddings.encoder import DEFAULT_MODEL
 from dedupe_core.formats.base import Input
-from dedupe_core.methods.base import Matcher
 from dedupe_core.methods.embedding import Embedding
+from dedupe_core.methods.measures import (
+    EditSimilarity,
+    LengthRatio,
+    NumbersReplaced,
+    PairMeasure,
+    SameSource,
+    SetContainment,
+)
 from dedupe_core.methods.minhash import MinHash
 from dedupe_core.methods.simhash import SimHash, largest_distance
 from dedupe_core.methods.sketches import Sketch
 from dedupe_core.migration import input_from_v1
+from dedupe_core.text.normalise import Normalisation
+from dedupe_core.text.shingles import Shingling
 from labels.pool.settings import (
     COSINES,
     Setting,
@@ -30,6 +39,8 @@ _CORE_JACCARD = {("word", 1): 0.5, ("word", 2): 0.4, ("word", 3): 0.3, ("word", 
 _NET_JACCARD = {("word", 1): 0.4, ("word", 2): 0.33, ("word", 3): 0.3, ("word", 5): 0.28}
 _OTHER_JACCARD = 0.5
 _CORE_DISTANCE = 3
+_EDIT_TOKENS = 1024
+"""Edit similarity costs the square of the length, so a pool measures it on the texts' openings."""
 
 
 class Plan(ConfigModel):
@@ -71,19 +82,31 @@ class Plan(ConfigModel):
         """The column of the vectors that the study keeps, if it does."""
         return [vector_column(self.model)] if self.model or self.input.vectors else []
 
-    def core(self) -> list[Matcher]:
-        """A pair is in the core pool, over which recall is taken, if its score passes one of these."""
-        return self._stages(_CORE_JACCARD, _CORE_DISTANCE)
+    def core(self) -> dict[PairMeasure, float]:
+        """Return a cutoff by measure. Recall is taken on the core: the pairs that pass any of them."""
+        return {stage.measure: stage.cutoff or 0 for stage in self._stages(_CORE_JACCARD, _CORE_DISTANCE)}
+
+    def measures(self) -> list[PairMeasure]:
+        """Return everything that the scan measures about a pair, in the order of the pool's columns."""
+        words = Shingling("word", 3, Normalisation(symbols=self.symbols))
+        return [
+            EditSimilarity(words, _EDIT_TOKENS),
+            SetContainment(words),
+            LengthRatio(),
+            NumbersReplaced(self.symbols),
+            SameSource(),
+            *self.core(),
+        ]
 
     def wide_nets(self) -> list[Sketch]:
         # Most published settings take five words and no symbols.
         published = [MinHash(threshold=_NET_JACCARD["word", 5], symbols=False)] * self.symbols
-        return [stage.net() for stage in (*self._stages(_NET_JACCARD, largest_distance(64)), *published)]
+        return [stage.sketch() for stage in (*self._stages(_NET_JACCARD, largest_distance(64)), *published)]
 
     def extra_nets(self) -> list[Sketch]:
         """Nets for the added settings that no other net covers."""
         wide, extra = self.wide_nets(), list[Sketch]()
-        for net in (setting.matcher.net() for setting in self.added if self.has_vectors_for(setting)):
+        for net in (setting.matcher.sketch() for setting in self.added if self.has_vectors_for(setting)):
             if not any(other.covers(net) for other in wide + extra):
                 extra.append(net)
         return extra
@@ -95,7 +118,7 @@ class Plan(ConfigModel):
         return vector_column(stage.model or self.model) in self.vector_columns()
 
     def covers(self, setting: Setting) -> bool:
-        net = setting.matcher.net()
+        net = setting.matcher.sketch()
         return any(other.covers(net) for other in self.wide_nets() + self.extra_nets())
 
     def settings(self) -> list[Setting]:
@@ -104,7 +127,7 @@ class Plan(ConfigModel):
         return [setting.with_model(self.model) for setting in one_of_each_name(*every)]
 
     def fields(self) -> tuple[str, ...]:
-        stages = [*self.core(), *(setting.stage for setting in self.added)]
+        stages = [setting.stage for setting in self.added]
         return tuple(dict.fromkeys([*self.show, *(name for stage in stages for name in stage.fields())]))
 
     def following(self, earlier: "Plan") -> "Plan":
@@ -119,8 +142,10 @@ class Plan(ConfigModel):
         model = wanted[0] if wanted and not self.vector_columns() else self.model
         return self.model_copy(update={"added": one_of_each_name(*self.added, *settings), "model": model})
 
-    def _stages(self, jaccard: dict[tuple[str, int], float], distance: int) -> list[Matcher]:
-        stages: list[Matcher] = []
+    def _stages(
+        self, jaccard: dict[tuple[str, int], float], distance: int
+    ) -> list[MinHash | SimHash | Embedding]:
+        stages: list[MinHash | SimHash | Embedding] = []
         for unit, size in shinglings(self.characters):
             keys = {"shingle": unit, "shingle_size": size, "symbols": self.symbols}
             threshold = jaccard.get((unit, size), _OTHER_JACCARD)

@@ -10,6 +10,7 @@ from pydantic import Field
 from dedupe_core.config_model import ConfigModel
 from dedupe_core.errors import DupelabError
 from dedupe_core.kernels.hashing import to_hex
+from dedupe_core.methods.measures import PairMeasure
 from dedupe_core.pipeline.summary import IdenticalGroup
 from labels.pool.plan import Plan
 from labels.pool.settings import Setting
@@ -86,6 +87,11 @@ class Pool:
     judged: dict[str, Judged]
     unjudged: dict[str, tuple[Setting, str]]
     """Settings without figures, each with what the scan would need."""
+
+    @cached_property
+    def pair_measures(self) -> list[PairMeasure]:
+        """The measures that have a column in `pairs`."""
+        return [each for each in self.plan.measures() if each.column in self.pairs]
 
     @cached_property
     def keys(self) -> pd.Index:

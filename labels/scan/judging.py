@@ -14,7 +14,9 @@ from dedupe_core.kernels.bits import mix
 from dedupe_core.kernels.ragged import Ragged, group, inverse
 from dedupe_core.matching.buckets import buckets_in_memory
 from dedupe_core.matching.clusters import decide
+from dedupe_core.methods.banding import Banding
 from dedupe_core.methods.base import Matcher
+from dedupe_core.methods.corpus_view import CorpusView, InMemory
 from dedupe_core.methods.minhash import MinHash
 from dedupe_core.pipeline.keep import rule_priority
 from dedupe_core.text.documents import Documents
@@ -22,9 +24,7 @@ from dedupe_core.text.similarity import Sets
 from labels.pool.pool import Judged
 from labels.pool.settings import Setting
 
-FAMILY = Setting.of(
-    MinHash.model_validate({"shingle_size": 3, "threshold": 0.5}), Keep(clusters="connected")
-)
+FAMILY = Setting.of(MinHash.model_validate({"shingle_size": 3, "threshold": 0.5}), Keep(clusters="connected"))
 
 
 @dataclass(frozen=True)
@@ -64,14 +64,15 @@ class Bench:
     def families(self) -> np.ndarray:
         """For each document, the first of those that chains of near pairs join it to."""
         documents = Documents(self.table)
-        buckets = buckets_in_memory(FAMILY.matcher, documents, self.corpus_size)
-        removals, _ = decide(FAMILY.matcher, FAMILY.keep, documents, buckets)
+        banding = FAMILY.matcher.banding(InMemory(documents, self.corpus_size))
+        buckets = buckets_in_memory(FAMILY.matcher, banding, documents)
+        removals, _ = decide(FAMILY.matcher, banding, FAMILY.keep, documents, buckets)
         family = np.arange(len(documents))
         family[removals.removed] = removals.matched
         return family
 
     def _bands(self, team: list[Setting]) -> int:
-        return sum(setting.matcher.band_count(self.corpus_size) for setting in team)
+        return sum(setting.matcher.banding(CorpusView(self.corpus_size)).bands for setting in team)
 
     def _judge_in_order(self, keep: Keep) -> Callable[[Setting], Judged]:
         positions, lengths, digests, anchor = (
@@ -83,16 +84,17 @@ class Bench:
         documents = Documents(self.table if in_order else self.table.take(order), lasting=True)
         a, b = rank[self.a], rank[self.b]
 
-        def candidates(stage: Matcher) -> tuple[Ragged, np.ndarray]:
-            buckets = buckets_in_memory(stage, documents, self.corpus_size)
-            return buckets, np.flatnonzero(_share_a_bucket(buckets, len(documents), a, b))
+        def candidates(stage: Matcher) -> tuple[Banding, Ragged, np.ndarray]:
+            banding = stage.banding(InMemory(documents, self.corpus_size))
+            buckets = buckets_in_memory(stage, banding, documents)
+            return banding, buckets, np.flatnonzero(_share_a_bucket(buckets, len(documents), a, b))
 
         def judge(setting: Setting) -> Judged:
-            stage = setting.matcher.fitted(documents)
-            banding = stage.model_dump_json(exclude={"same_numbers", "nothing_replaced"})
-            buckets, collides = documents.view(banding, lambda: candidates(stage))
+            stage = setting.matcher
+            without_checks = stage.model_dump_json(exclude={"same_numbers", "nothing_replaced", "also"})
+            banding, buckets, collides = documents.view(without_checks, lambda: candidates(stage))
             flagged = collides[stage.verifier(documents).matches(a[collides], b[collides])[0]]
-            removals, capped = decide(stage, setting.keep, documents, buckets)
+            removals, capped = decide(stage, banding, setting.keep, documents, buckets)
             removed, matched = order[removals.removed], order[removals.matched]
             # One lottery for all settings, so that their samples overlap and a label serves many of them.
             followed = np.flatnonzero(anchor[removed] & ~evaluation[removed])

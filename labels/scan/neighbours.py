@@ -133,14 +133,14 @@ def _sample(catch: PairSample, documents: np.ndarray, anchors: np.ndarray, seen:
 
 def _sketch(folder: UPath, shard: Shard, rows: np.ndarray, nets: list[Sketch]) -> pa.Table:
     def sketch(documents: Documents) -> list[np.ndarray]:
-        return [net.sketch(documents) for net in nets]
+        return [net.compute(documents) for net in nets]
 
     parts = [sketch(chunk) for batch in alive_batches(shard.read(), rows) for chunk in batch.chunks()]
     words = np.concatenate([np.hstack([own.reshape(len(own), -1) for own in part]) for part in parts])
     column = pa.FixedSizeListArray.from_arrays(words.ravel(), words.shape[1])
     storage.write_table(folder / _SKETCHES, pa.table({"sketch": column}))
     groups, planes = zip(*(own.shape[1:] for own in parts[0]), strict=True)
-    return pa.table({"groups": groups, "planes": planes, "reach": [net.reach for net in nets]})
+    return pa.table({"groups": groups, "planes": planes, "reach": [net.radius for net in nets]})
 
 
 def _read_sketches(file: UPath) -> np.ndarray:

@@ -16,7 +16,7 @@ from labels.decisions import families
 from labels.estimates import collisions, impact
 from labels.estimates.comparison import compare
 from labels.estimates.tables import costs, frontier, settings_table
-from labels.pool.measures import Measure, main_measures, measures
+from labels.pool.measures import main_measures, measures
 from labels.verdicts import Policy
 from tests.support.app_driver import SAMPLE, label_truly, sample_rows, scan, write_corpus
 
@@ -86,7 +86,7 @@ def test_a_bar_counts_the_pairs_that_a_click_on_it_shows(study):
         assert sorted(np.concatenate(clicked)) == list(pool.pairs.index)
         assert table["pairs"].tolist() == pytest.approx([weights[rows].sum() for rows in clicked])
         assert table["flagged"].sum() == pytest.approx(weights[judged.flagged].sum())
-    assert Measure.of("edit").bucket_of(np.array([0.7, 0.699, 1], np.float32).astype(float)).tolist() == [
+    assert measures(pool)["edit"].bucket_of(np.array([0.7, 0.699, 1], np.float32).astype(float)).tolist() == [
         14,
         13,
         19,

@@ -132,7 +132,7 @@ def check_digests(rng, texts, batch):
     documents = Documents(pa.table({"text": pa.array(texts, pa.large_binary()).view(pa.large_string())}))
     a, b = np.array([rng.choices(range(len(texts)), k=20) for _ in range(2)])
     identical = [texts[first] == texts[second] for first, second in zip(a, b, strict=True)]
-    assert Exact().judge(documents).score(a, b).tolist() == identical
+    assert Exact().scorer(documents).score(a, b).tolist() == identical
     for stage, trim in ((Lines(), rb"\r?\n?\Z"), (Substring(tokens=rng.choice([1, 2, 7])), b"")):
         keys, ranges = stage.spans(documents)[:2]
         passages = [re.sub(trim, b"", batch.values[start:end].tobytes()) for start, end in ranges.values]

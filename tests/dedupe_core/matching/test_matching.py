@@ -11,6 +11,7 @@ from dedupe_core.config import Keep
 from dedupe_core.execution.runner import Resources
 from dedupe_core.matching.buckets import buckets_in_memory
 from dedupe_core.matching.clusters import decide
+from dedupe_core.methods.corpus_view import CorpusView
 from dedupe_core.methods.minhash import MinHash
 from dedupe_core.methods.simhash import SimHash, largest_distance
 from dedupe_core.pipeline.runs import find
@@ -23,7 +24,7 @@ seeded = settings(max_examples=40, derandomize=True, deadline=None)
 
 def minhash_rule(stage, texts):
     sets = [oracle.shingles(text, stage.shingle_size) for text in texts]
-    keys = [set(row) for row in stage.band_keys(Documents.of(texts), len(texts)).keys.tolist()]
+    keys = [set(row) for row in stage.banding(CorpusView(len(texts))).keys(Documents.of(texts)).keys.tolist()]
 
     def closeness(a, b):
         similarity = oracle.jaccard(sets[a], sets[b])
@@ -33,7 +34,7 @@ def minhash_rule(stage, texts):
 
 
 def simhash_rule(stage, texts):
-    prints = [int.from_bytes(row.tobytes()) for row in stage.fingerprints(Documents.of(texts))]
+    prints = [int.from_bytes(row.tobytes()) for row in stage.measure.fingerprints(Documents.of(texts))]
 
     def closeness(a, b):
         distance = (prints[a] ^ prints[b]).bit_count()
@@ -44,8 +45,9 @@ def simhash_rule(stage, texts):
 
 def decided(stage, texts, clusters, corpus_size=None):
     documents = Documents.of(texts)
-    buckets = buckets_in_memory(stage, documents, corpus_size or len(texts))
-    found, capped = decide(stage, Keep(clusters=clusters), documents, buckets)
+    banding = stage.banding(CorpusView(corpus_size or len(texts)))
+    buckets = buckets_in_memory(stage, banding, documents)
+    found, capped = decide(stage, banding, Keep(clusters=clusters), documents, buckets)
     return dict(zip(found.removed.tolist(), found.matched.tolist(), strict=True)), capped
 
 

@@ -16,6 +16,7 @@ from dedupe_core.embeddings.quantised import encode, least_product, products
 from dedupe_core.errors import DupelabError
 from dedupe_core.execution.runner import Resources
 from dedupe_core.methods import embedding
+from dedupe_core.methods.corpus_view import InMemory
 from dedupe_core.methods.embedding import Embedding
 from dedupe_core.text.documents import Documents
 from tests.support.corpora import configure, removals, run_on, write_jsonl
@@ -58,7 +59,7 @@ def test_semdedup_compares_within_cells_and_keeps_the_least_typical(tmp_path):
     vectors = families(4, 600)
     setting = Embedding(threshold=0.8, probes=1, cells=40, keep_atypical=True)
     table = pa.table({"text": pa.array(["a"] * 600, pa.large_string()), "vectors": list(vectors)})
-    centroids = setting.fitted(Documents(table))._search.cells.centroids
+    centroids = setting._train(InMemory(Documents(table), 600).embeddings(None)).centroids
     closeness = encode(vectors).astype(np.int64) @ centroids.astype(np.int64).T
     cell, order = closeness.argmax(axis=1), np.argsort(closeness.max(axis=1), kind="stable")
     means = [unit(vectors[cell == number]).mean(axis=0) for number in range(40)]

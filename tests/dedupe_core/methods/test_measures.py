@@ -71,7 +71,7 @@ def repetitive(seed):
 @pytest.mark.parametrize(("size", "share"), [(1, 7 / 10), (2, 1 / 2), (3, 3 / 10)])
 def test_broders_roses_as_bags(size, share):
     roses = Documents.of(["a rose is a rose is a rose", "a rose is a flower which is a rose"])
-    assert MinHash(shingle_size=size, weights="count").judge(roses).score(*PAIR) == [share]
+    assert MinHash(shingle_size=size, weights="count").scorer(roses).score(*PAIR) == [share]
 
 
 @seeded
@@ -107,7 +107,7 @@ def test_agreeing_bands_and_bits_equal_brute_force(tmp_path_factory, seed, least
     texts = families(seed)
     documents = Documents.of(texts)
     bands = signatures(documents.shingles(Shingling(size=2)), 18, 1).reshape(-1, 6, 3)
-    fingerprints = SimHash(shingle_size=1, bits=384, weights="count").fingerprints(documents)
+    fingerprints = SimHash(shingle_size=1, bits=384, weights="count").measure.fingerprints(documents)
     prints = [int.from_bytes(row.tobytes()) for row in fingerprints]
 
     def closeness(a, b):

@@ -12,8 +12,9 @@ from scipy.stats import binom
 
 from dedupe_core.config import SAFE_MINHASH
 from dedupe_core.methods.minhash import MinHash, bands_for, collision_probability, signatures
-from dedupe_core.methods.simhash import SimHash, hamming, match_probability
+from dedupe_core.methods.simhash import SimHash, match_probability
 from dedupe_core.text.documents import Documents
+from dedupe_core.text.fingerprints import hamming
 from dedupe_core.text.shingles import Shingling
 from labels.pool.settings import default_grid
 from tests.support.corpora import families
@@ -81,12 +82,12 @@ def overlapping(pairs, shared, own):
 
 
 def test_collisions_follow_the_s_curve():
-    keys = MinHash(shingle_size=1, bands=14, rows=8).band_keys(overlapping(3000, 70, 15), 0).keys
+    keys = MinHash(shingle_size=1, bands=14, rows=8).band_keys(overlapping(3000, 70, 15)).keys
     assert (keys[::2] == keys[1::2]).any(axis=1).mean() == pytest.approx(0.565, abs=0.03)
 
 
 def test_hamming_distance_follows_the_angle():
-    prints = SimHash(shingle_size=1).fingerprints(overlapping(2000, 240, 60))
+    prints = SimHash(shingle_size=1).measure.fingerprints(overlapping(2000, 240, 60))
     distances = hamming(prints, np.arange(0, 4000, 2), np.arange(1, 4000, 2))
     assert distances.mean() == pytest.approx(64 * math.acos(0.8) / math.pi, abs=0.3)
 

@@ -14,9 +14,10 @@ from dedupe_core.config import Config
 from dedupe_core.errors import DupelabError
 from dedupe_core.execution.runner import Resources
 from dedupe_core.matching.buckets import scoped_keys
-from dedupe_core.methods.base import Verifier
+from dedupe_core.methods.corpus_view import CorpusView
 from dedupe_core.methods.minhash import MinHash, collision_probability
 from dedupe_core.methods.simhash import SimHash
+from dedupe_core.methods.verifier import Verifier
 from dedupe_core.pipeline.runs import apply, find
 from dedupe_core.text.documents import Documents
 from tests.support.corpora import configure, families, removals, run_on, words, write_jsonl
@@ -41,7 +42,7 @@ def prose(seed, count):
 
 
 def are_candidates(stage, first, second):
-    keys = scoped_keys(stage, Documents.of([first, second]), 2).keys
+    keys = scoped_keys(stage, stage.banding(CorpusView(2)), Documents.of([first, second])).keys
     return bool((keys[0] == keys[1]).any())
 
 
@@ -190,7 +191,7 @@ def test_identical_fingerprints_are_a_pair_at_distance_zero(tmp_path, distance):
 @pytest.mark.parametrize("weights", ["set", "count"])
 def test_one_word_repeated_has_a_stable_fingerprint(weights):
     texts = ["echo " * count for count in (1, 127, 128, 255, 256, 300, 70_000)] + ["other " * 300]
-    prints = SimHash(shingle_size=1, weights=weights).fingerprints(Documents.of(texts))[:, 0].tolist()
+    prints = SimHash(shingle_size=1, weights=weights).measure.fingerprints(Documents.of(texts))[:, 0].tolist()
     assert len(set(prints[:-1])) == 1 and prints[0] not in (0, 2**64 - 1, prints[-1])
 
 

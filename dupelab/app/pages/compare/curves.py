@@ -12,7 +12,7 @@ from dupelab.api.presets import load_preset, preset_names
 from dupelab.app.pages import state, ui
 from dupelab.app.pages.compare import settings
 from labels.estimates.collisions import buckets, expected_errors
-from labels.pool.measures import Measure, shinglings
+from labels.pool.measures import measures, shinglings
 from labels.pool.settings import Setting
 from labels.store.snapshot import Snapshot
 
@@ -30,7 +30,9 @@ def draw(now: Snapshot) -> None:
             label_visibility="collapsed",
             width="stretch",
         )
-        kinds = {Measure.of(f"jaccard_{kind}").title.partition(", ")[2]: kind for kind in shinglings(pool)}
+        kinds = {
+            measures(pool)[f"jaccard_{kind}"].title.partition(", ")[2]: kind for kind in shinglings(pool)
+        }
         kind = kinds[st.selectbox("Shingles", kinds, list(kinds).index("5 words"), filter_mode=None)]
         keys: dict[str, object] = {
             "method": method.lower(),
@@ -63,7 +65,7 @@ def draw(now: Snapshot) -> None:
     with picture:
         others = {name: _published()[name] for name in shown}
         behind, measured = (
-            buckets(pool, Measure.of(f"jaccard_{kind}")),
+            buckets(pool, measures(pool)[f"jaccard_{kind}"]),
             state.study().comparing.collision_rates(stage),
         )
         ui.chart(charts.s_curve(stage, threshold, others, behind, measured), "s-curve")
