@@ -6,40 +6,56 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dedupe_core.config import Config
     from dedupe_core.errors import DupelabError
+    from dedupe_core.pipeline.excerpts import Excerpt, excerpts
     from dedupe_core.pipeline.record import Record
     from dupelab.api.in_memory import Deduplicated, deduplicate
     from dupelab.api.runs import apply, find, run
     from dupelab.api.study import Study, scan
+    from dupelab.api.study_outputs import compare_for, dataset_card, report_html
     from dupelab.exports import export
 
 __all__ = [
     "Config",
     "Deduplicated",
     "DupelabError",
+    "Excerpt",
     "Record",
     "Study",
     "apply",
+    "compare_for",
+    "dataset_card",
     "deduplicate",
+    "excerpts",
     "export",
     "find",
+    "report_html",
     "run",
     "scan",
 ]
 
-_HOMES = {
+_NAMES_BY_MODULE = {
     "dedupe_core.config": ("Config",),
     "dedupe_core.errors": ("DupelabError",),
+    "dedupe_core.pipeline.excerpts": ("Excerpt", "excerpts"),
     "dedupe_core.pipeline.record": ("Record",),
-    "dupelab.api.runs": ("apply", "find", "run"),
-    "dupelab.exports": ("export",),
     "dupelab.api.in_memory": ("Deduplicated", "deduplicate"),
+    "dupelab.api.runs": ("apply", "find", "run"),
     "dupelab.api.study": ("Study", "scan"),
+    "dupelab.api.study_outputs": ("compare_for", "dataset_card", "report_html"),
+    "dupelab.exports": ("export",),
 }
+_PUBLIC_MODULES = ("exports", "report")
 
 
 def __getattr__(name: str) -> Any:
-    """Names load on first use, so that the command line starts at once."""
-    for module, names in _HOMES.items():
+    """Import each public name on first use, so that the command line starts at once."""
+    if name in _PUBLIC_MODULES:
+        return import_module(f"dupelab.{name}")
+    for module, names in _NAMES_BY_MODULE.items():
         if name in names:
             return getattr(import_module(module), name)
     raise AttributeError(f"module 'dupelab' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_PUBLIC_MODULES]

@@ -28,33 +28,45 @@ _NAME = "rows.arrow"
 
 @dataclass(frozen=True)
 class Deduplicated(Generic[Data]):
+    """What `deduplicate` returns."""
+
     kept: Data
+    """The rows that stay, in their order and in the type that was given."""
     removals: "pd.DataFrame"
     """The removal record; `row`, `matched_row` and `kept_row` are positions in the data given."""
     counts: dict[str, int]
+    """As in a record: `input`, `kept`, `removed` and so on."""
 
 
 def deduplicate(
     data: Data, config: Configuration | None = None, **options: Unpack[RunOptions]
 ) -> Deduplicated[Data]:
-    """For a list of strings, a pandas or Polars frame, an Arrow table or a Hugging Face dataset."""
+    """Deduplicate data that is in memory, without changing it.
+
+    `data` is a list of strings, a pandas or Polars DataFrame, an Arrow table or a Hugging Face Dataset.
+    `config` and `options` are those of `run`. Returns the `kept` rows in the same type, the `removals` as a
+    pandas DataFrame, and the `counts`.
+
+        result = dupelab.deduplicate(["The cat sat.", "A dog barked.", "The cat sat."])
+        print(result.kept, result.removals[["row", "kept_row"]])
+    """
     resources, progress = working(options, RunOptions.__annotations__)
-    settled = make_config(config, options)
-    rows = _adapter(data, settled)
-    table = rows.read(_columns_read(settled, rows.columns))
-    cuts = not all(isinstance(stage, Matcher) for stage in settled.stage)
+    resolved = make_config(config, options)
+    rows = _adapter(data, resolved)
+    table = rows.read(_columns_read(resolved, rows.columns))
+    cuts = not all(isinstance(stage, Matcher) for stage in resolved.stage)
     with TemporaryDirectory() as folder:
         corpus, out = Path(folder, _NAME), Path(folder, "out")
         storage.write_batches(storage.locate(corpus), table.schema, table.to_batches(max_chunksize=2048))
         record = runs.find(
-            [str(corpus)], settled, out, and_apply=cuts, resources=resources, progress=progress
+            [str(corpus)], resolved, out, and_apply=cuts, resources=resources, progress=progress
         )
         removals = record.table().to_pandas()
         stays = np.ones(len(table), np.bool_)
         stays[removals["row"]] = False
         kept = rows.take(np.flatnonzero(stays))
         if cuts:
-            field = settled.input.cut_field()
+            field = resolved.input.cut_field()
             written = pa.ipc.open_file((out / KEPT / _NAME).read_bytes()).read_all()
             kept = rows.with_texts(kept, field, written[field].to_pylist())
     return Deduplicated(kept, removals, record.counts)
@@ -68,7 +80,7 @@ def _columns_read(config: Config, present: list[str]) -> list[str]:
     wanted = [name for field in wanted for name in alternatives(field)]
     found = [name for name in present if any(f"{field}.".startswith(f"{name}.") for field in wanted)]
     for field in () if options.vectors else options.text_fields:
-        if not any(f"{own}.".startswith(f"{name}.") for own in alternatives(field) for name in found):
+        if not any(f"{choice}.".startswith(f"{name}.") for choice in alternatives(field) for name in found):
             raise DupelabError(f"The data has no column {field!r}. Name one with text=...; it has {present}.")
     return found
 

@@ -26,7 +26,7 @@ _DEFINE_THE_TEXT = ("text", "vectors", "roles", "ignore_in_turns", "ignore_in_pa
 
 
 class Reading(TypedDict, total=False):
-    """The keys of `[input]`. Those given take the place of the configuration's."""
+    """The keys of `[input]`. Those that are given override the configuration's."""
 
     text: str | Sequence[str] | None
     id: str | None
@@ -41,6 +41,8 @@ class Reading(TypedDict, total=False):
 
 
 class Working(TypedDict, total=False):
+    """Where and how the work runs. None of these changes a result."""
+
     threads: int | None
     scheduler: str | None
     memory_limit: int | str | None
@@ -49,6 +51,8 @@ class Working(TypedDict, total=False):
 
 
 class RunOptions(Reading, Working, total=False):
+    """The keyword arguments of `find`, `run` and `deduplicate`."""
+
     preset: str | None
     reference: Places | None
     overwrite: bool
@@ -57,25 +61,47 @@ class RunOptions(Reading, Working, total=False):
 def find(
     inputs: Places, config: Configuration | None = None, *, out: Place, **options: Unpack[RunOptions]
 ) -> Record:
-    """Write the removal record to the folder `out`, and no documents."""
+    """Find the duplicates in files, and write the removal record to the folder `out`, but no documents.
+
+    The arguments are those of `run`. Returns the record. `apply` writes the kept documents later.
+
+        record = dupelab.find("corpus.jsonl", out="deduplicated")
+        print(record.table().select(["id", "matched_id"]))
+    """
     return _find(inputs, config, out, False, options)
 
 
 def run(
     inputs: Places, config: Configuration | None = None, *, out: Place, **options: Unpack[RunOptions]
 ) -> Record:
-    """Write the removal record and the kept documents to the folder `out`."""
+    """Deduplicate files, and write the kept documents and the removal record to the folder `out`.
+
+    `inputs` are files, folders, globs or URLs. `config` is a `Config`, its tables as a dictionary, the path
+    of a configuration file or the name of a preset; without it, the default stages run. `options` are those
+    of `dupelab run`, such as `text`, `reference`, `overwrite` and `threads`. `progress` is called with a
+    step's title, its finished tasks and all its tasks. Returns the record; bad input raises `DupelabError`.
+
+        record = dupelab.run("corpus.jsonl", "fineweb", out="deduplicated")
+        print(record.counts["kept"], record.counts["removed"])
+    """
     return _find(inputs, config, out, True, options)
 
 
 def apply(out: Place, *, overwrite: bool = False, **options: Unpack[Working]) -> Record:
-    """Write the kept documents of the record in the folder `out`."""
+    """Write the kept documents for the removal record that `find` left in the folder `out`.
+
+    The input files must be unchanged. Kept documents that are there already are replaced only with
+    `overwrite`. `options` are `threads`, `scheduler`, `memory_limit` and `progress`. Returns the record.
+
+        record = dupelab.apply("deduplicated")
+        print(record.folder / "kept")
+    """
     resources, progress = working(options, {})
     return runs.apply(os.fspath(out), overwrite=overwrite, resources=resources, progress=progress)
 
 
 def make_config(config: Configuration | None, options: RunOptions) -> Config:
-    """From a file, tables, a preset or the defaults, with the reading options and reference laid over it."""
+    """Return the configuration of a run: `config`, a preset or the defaults, amended by the `options`."""
     if preset := options.get("preset"):
         if config is not None:
             raise DupelabError("Give a configuration or a preset, not both.")
@@ -88,7 +114,7 @@ def make_config(config: Configuration | None, options: RunOptions) -> Config:
     tables["input"] = {**tables.get("input", {}), **_given(options, Reading)}
     if reference := options.get("reference"):
         # A URL keeps its query string, which the run needs and does not store.
-        paths = [place if "://" in place else str(storage.locate(place)) for place in listed(reference)]
+        paths = [path if "://" in path else str(storage.locate(path)) for path in _as_strings(reference)]
         inherited = {key: value for key, value in tables["input"].items() if key in _DEFINE_THE_TEXT}
         tables["reference"] = tables.get("reference", inherited) | {"paths": paths}
     return parse(Config, tables, "configuration")
@@ -97,7 +123,10 @@ def make_config(config: Configuration | None, options: RunOptions) -> Config:
 def make_plan(
     inputs: Places, *, add: Sequence[Place] = (), earlier: "Plan | None" = None, **keys: Any
 ) -> "Plan":
-    """A scan's plan, with every preset on offer. `keys`, of `Reading` and `Plan`, amend any `earlier` one."""
+    """Return the plan for a scan of `inputs` that covers every preset and the configurations in `add`.
+
+    `keys` are those of `Reading` and of `Plan`. They amend the `earlier` plan, if one is given.
+    """
     from labels.pool.plan import Plan
     from labels.pool.settings import Setting
 
@@ -105,15 +134,15 @@ def make_plan(
     tables: dict[str, Any] = dict(earlier) if earlier else {"input": Input(), "offered": offered}
     reading = tables["input"].model_dump() | _given(keys, Reading)
     tables |= {key: value for key, value in keys.items() if key not in reading and value is not None}
-    tables |= {"inputs": listed(inputs) or tables.get("inputs"), "input": reading}
-    return parse(Plan, tables, "scan").adding([setting for place in add for setting in settings_in(place)])
+    tables |= {"inputs": _as_strings(inputs) or tables.get("inputs"), "input": reading}
+    return parse(Plan, tables, "scan").adding([setting for path in add for setting in settings_in(path)])
 
 
-def settings_in(place: Place) -> list["Setting"]:
-    """The settings in a configuration file, or in the preset of that name."""
+def settings_in(path: Place) -> list["Setting"]:
+    """Return the settings in a configuration file, or in the preset of that name."""
     from labels.pool.settings import Setting
 
-    name = os.fspath(place)
+    name = os.fspath(path)
     if not (settings := Setting.within(preset_or_file(name), Path(name).stem)):
         raise DupelabError(
             f"{name} has no stage that judges pairs of documents, so there is nothing to compare."
@@ -122,7 +151,10 @@ def settings_in(place: Place) -> list["Setting"]:
 
 
 def working(options: Mapping[str, Any], others: Mapping[str, Any]) -> tuple[Resources, Progress]:
-    """The `Working` options among these; any that is neither that nor one of the `others` is a mistake."""
+    """Return the resources and the progress callback that `options` give.
+
+    A key that is in neither `Working` nor `others` raises TypeError, as an unknown keyword does.
+    """
     if unknown := options.keys() - Working.__annotations__.keys() - others.keys():
         raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
     given = _given(options, Working)
@@ -130,9 +162,9 @@ def working(options: Mapping[str, Any], others: Mapping[str, Any]) -> tuple[Reso
     return parse(Resources, given, "resources"), progress
 
 
-def listed(places: Places) -> list[str]:
-    several = [places] if isinstance(places, str | os.PathLike) else places
-    return [os.fspath(place) for place in several]
+def _as_strings(paths: Places) -> list[str]:
+    several = [paths] if isinstance(paths, str | os.PathLike) else paths
+    return [os.fspath(path) for path in several]
 
 
 def _find(
@@ -140,7 +172,7 @@ def _find(
 ) -> Record:
     resources, progress = working(options, RunOptions.__annotations__)
     return runs.find(
-        listed(inputs),
+        _as_strings(inputs),
         make_config(config, options),
         os.fspath(out),
         and_apply=and_apply,

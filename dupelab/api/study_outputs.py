@@ -1,0 +1,54 @@
+"""The report, the dataset card and the comparison for another tool, made from a `dupelab.Study`."""
+
+import os
+from typing import TYPE_CHECKING
+
+from dupelab.api.runs import Place
+from dupelab.api.study import Study
+
+if TYPE_CHECKING:
+    from dupelab.exports import ToolComparison
+
+
+def compare_for(
+    study: Study, tool: str, floor: float | None = None, extend: bool = False
+) -> "ToolComparison":
+    """Compare the settings that `tool` can run, scored as its exported script would run them.
+
+    `floor` replaces the study's minimum precision for this call. With `extend`, the corpus is scanned again
+    if the study does not cover all those settings. Returns the `comparison`, each setting's spread over hash
+    seeds in `spreads`, and the names of the settings that are still `uncovered`.
+
+        scored = dupelab.compare_for(study, "datatrove")
+        print(scored.comparison.recommended, scored.uncovered)
+    """
+    from dupelab import exports
+
+    return exports.compare_for(study._study, tool, floor, extend)
+
+
+def report_html(
+    study: Study, run: Place | None = None, texts: bool = False, floor: float | None = None
+) -> str:
+    """Return the evidence report as one HTML page that opens offline.
+
+    It is about the run in the folder `run`; by default, about the last audited run, the last approval or the
+    recommendation. It quotes documents only with `texts`. `floor` replaces the study's minimum precision.
+
+        page = dupelab.report_html(study, run="deduplicated")
+    """
+    from dupelab import report
+
+    return report.report_html(study._study, os.fspath(run) if run else None, texts, floor)
+
+
+def dataset_card(study: Study, run: Place | None = None, floor: float | None = None) -> str:
+    """Return a Markdown section for a dataset card. It names no document and no person.
+
+    `run` and `floor` are as for `report_html`.
+
+        section = dupelab.dataset_card(study, run="deduplicated")
+    """
+    from dupelab import report
+
+    return report.dataset_card(study._study, os.fspath(run) if run else None, floor)
