@@ -1,24 +1,17 @@
 import os
 
 import pytest
-from typer.testing import CliRunner
 
-from dupelab.cli import app
+from tests.support.commands import output_of
 
 pytest_plugins = ["tests.support.browser"]
 
 
 @pytest.fixture
 def dupelab_command(tmp_path, monkeypatch):
-    """Run a command in this process, in a folder of its own, and return what it printed."""
+    """Run a command through `main`, in a folder of its own. A refusal is raised as a DupelabError."""
     monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        result = CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
-        assert result.exit_code == 0, result.output
-        return result.stdout
-
-    return run
+    return output_of
 
 
 def pytest_sessionfinish(session):

@@ -10,7 +10,7 @@ from dedupe_core.errors import DupelabError
 from dupelab.cli import comparing, deciding, exporting, labelling, running, scanning, startup
 from dupelab.cli.terminal import say
 
-_ENGINE_ONLY = ("find", "apply", "run")
+_EXIT_AT_ONCE = ("find", "apply", "run", "scan")
 
 app = typer.Typer(
     help="Choose a deduplication setting from a few minutes of labelling, then run it.",
@@ -39,9 +39,8 @@ for command in (
 
 
 def main() -> None:
+    """Run the command in `sys.argv`. Bad input ends it with one message and exit code 1."""
     command = sys.argv[1] if len(sys.argv) > 1 else ""
-    if command in _ENGINE_ONLY and not any(argument.startswith("--scheduler") for argument in sys.argv):
-        startup.withhold_unused_libraries()
     startup.collect_garbage_seldom()
     startup.keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -52,8 +51,9 @@ def main() -> None:
         say(f"Error: {error}", sys.stderr)
         sys.exit(1)
     except SystemExit as end:
-        if not end.code and command in (*_ENGINE_ONLY, "scan"):
-            # Every file is closed; taking numba and Arrow apart would only add a fifth of a second.
+        if not end.code and command in _EXIT_AT_ONCE:
+            # Every file is closed. Unloading numba and Arrow would make a run on 1,000 documents take
+            # 1.3 times as long (`python -m benchmarks.tricks`).
             sys.stdout.flush()
             os._exit(0)
         raise

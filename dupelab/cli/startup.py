@@ -2,20 +2,6 @@
 
 import gc
 import os
-import sys
-from importlib.abc import MetaPathFinder
-from typing import Any
-
-
-class _Withheld(MetaPathFinder):
-    def find_spec(self, name: str, path: Any, target: Any = None) -> None:
-        if name in ("pandas", "scipy.linalg"):
-            raise ModuleNotFoundError(f"{name} is not loaded by this command", name=name)
-
-
-def withhold_unused_libraries() -> None:
-    """Arrow and numba import these two just to see if they are there, which takes as long as all else."""
-    sys.meta_path.insert(0, _Withheld())
 
 
 def collect_garbage_seldom() -> None:

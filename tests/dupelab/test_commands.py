@@ -2,8 +2,6 @@
 
 import json
 import random
-import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
@@ -13,8 +11,10 @@ from scipy.stats import binomtest
 
 from dedupe_core.config import parse_stage
 from dedupe_core.errors import DupelabError
+from dupelab.cli import app
 from labels.study import Study
 from labels.verdicts import Label
+from tests.support.commands import in_a_new_process, in_this_process
 from tests.support.corpora import edited, words, write_jsonl
 
 
@@ -84,6 +84,45 @@ def test_from_scan_to_audit(dupelab_command):
     assert set(rejected.id_a) <= set(removed["id"]) - set(pd.read_parquet("again/removed.parquet")["id"])
 
 
+def test_every_command_as_a_real_process(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_jsonl(Path("corpus.jsonl"), items(30))
+    used = set()
+
+    def command(name, *arguments):
+        used.add(name)
+        ended = in_a_new_process(name, *arguments)
+        assert ended.returncode == 0, ended.stderr
+        return ended.stdout
+
+    assert "Scanned 260 documents" in command("scan", "corpus.jsonl")
+    review(command, 10)
+    command("labels", "--out", "labels.csv")
+    assert len(pd.read_csv("labels.csv")) == 10
+    assert json.loads(command("compare", "--json"))["settings"]
+    command("approve", "minhash-w5-t0.8-16x7", "--yes")
+    command("find", "corpus.jsonl", "--config", "dedupe.toml", "--out", "found")
+    assert "Wrote" in command("apply", "found")
+    assert "are in out" in command("run", "corpus.jsonl", "--config", "dedupe.toml", "--out", "out")
+    assert Path("out/kept/corpus.jsonl").read_bytes() == Path("found/kept/corpus.jsonl").read_bytes()
+    assert command("audit", "out")
+    assert "datatrove" in command("export", "fineweb", "--to", "datatrove")
+    command("report", "out", "--out", "card.md")
+    assert Path("card.md").read_text(encoding="utf-8")
+    # These two serve until they are stopped. The browser tests start `app`, and `installed` the whole demo.
+    refused = in_a_new_process("demo", "--no-browser")
+    assert refused.returncode == 1 and "study of another corpus" in refused.stderr
+    assert {each.callback.__name__ for each in app.registered_commands} - used == {"app", "demo"}
+
+
+@pytest.mark.parametrize("run", [in_this_process, in_a_new_process])
+def test_exit_codes(tmp_path, run):
+    refused = run("run", tmp_path / "absent.jsonl", "--out", tmp_path / "out")
+    assert (refused.returncode, refused.stdout) == (1, "")
+    assert refused.stderr == f"Error: {tmp_path / 'absent.jsonl'}: no such file or folder.\n"
+    assert run("run", "--no-such-option").returncode == 2
+
+
 def test_taking_over_half_of_a_source_needs_a_yes(dupelab_command):
     form = " ".join(words(random.Random(0), 90))
     forms = [{"id": f"f{n}", "text": f"{form} n{n}", "source": "forms"} for n in range(20)]
@@ -110,12 +149,12 @@ def test_taking_over_half_of_a_source_needs_a_yes(dupelab_command):
         (["good.jsonl"], "[[stage]\n", "line 1"),
     ],
 )
-def test_bad_input_gets_one_message_and_no_result(tmp_path, arguments, config, message):
+def test_bad_input_gets_one_message_and_no_result(tmp_path, monkeypatch, arguments, config, message):
+    monkeypatch.chdir(tmp_path)
     write_jsonl(tmp_path / "good.jsonl", ["one text"])
     (tmp_path / "broken.jsonl").write_text('{"text": "one"}\n{"text": \n')
     (tmp_path / "dedupe.toml").write_text(config)
-    command = [sys.executable, "-m", "dupelab", "run", *arguments, "--config", "dedupe.toml", "--out", "out"]
-    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    ended = in_this_process("run", *arguments, "--config", "dedupe.toml", "--out", "out")
     assert ended.returncode == 1
     assert message in ended.stderr
     assert len(ended.stderr.splitlines()) == 1

@@ -5,19 +5,19 @@ import json
 
 import pytest
 from datasketch import MinHashLSH
-from typer.testing import CliRunner
 
 from dedupe_core.config import Config
 from dedupe_core.errors import DupelabError
 from dedupe_core.methods.minhash import MinHash
 from dupelab.api.presets import load_preset, preset_names
-from dupelab.cli import app, options
+from dupelab.cli import options
 from dupelab.exports import TOOLS, CannotExport, compare_for, export
 from dupelab.exports.fit import unverified_bands
 from labels.estimates.comparison import compare
 from labels.pool.plan import Plan
 from labels.study import Study
 from labels.verdicts import EQUAL, Label
+from tests.support.commands import output_of
 from tests.support.corpora import configure, families, run_on, write_jsonl
 
 CONNECTED = {"clusters": "connected"}
@@ -36,10 +36,6 @@ def table_in(script, name):
     assignments = (node for node in ast.parse(script).body if isinstance(node, ast.Assign))
     call = next(node.value for node in assignments if ast.unparse(node.targets[0]) == name)
     return {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
-
-
-def command(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 @pytest.mark.parametrize("tool", TOOLS)
@@ -129,15 +125,15 @@ def test_notes_say_what_does_not_carry_over():
 
 
 def test_the_command_prints_or_writes_and_replaces_nothing_unasked(tmp_path):
-    script = command("export", "fineweb", "--to", "datatrove").stdout
+    script = output_of("export", "fineweb", "--to", "datatrove")
     assert table_in(script, "OPTIONS")["num_buckets"] == 14
-    command("export", "fineweb", "--to", "datatrove", "--out", tmp_path)
+    output_of("export", "fineweb", "--to", "datatrove", "--out", tmp_path)
     (written,) = tmp_path.glob("[!.]*")
     with pytest.raises(DupelabError, match="exists already"):
-        command("export", "fineweb", "--to", "text-dedup", "--out", written)
+        output_of("export", "fineweb", "--to", "text-dedup", "--out", written)
     assert written.read_text() == script
     with pytest.raises(DupelabError, match="The tools are"):
-        command("export", "fineweb", "--to", "spark")
+        output_of("export", "fineweb", "--to", "spark")
     assert all(tool in options.TOOLS for tool in TOOLS)
 
 
@@ -176,9 +172,9 @@ def test_they_stay_out_of_the_ordinary_comparison_and_can_be_approved(study):
 
 def test_character_settings_get_figures_once_the_scan_is_extended(study):
     arguments = ("compare", "--study", study.path, "--for", "nemo-curator")
-    assert "--extend" in command(*arguments).stdout
-    settings = json.loads(command(*arguments, "--extend", "--json").stdout)["settings"]
+    assert "--extend" in output_of(*arguments)
+    settings = json.loads(output_of(*arguments, "--extend", "--json"))["settings"]
     assert settings and all(each["over_seeds"]["removals"] and not each["need"] for each in settings)
     assert {(each["stage"]["shingle"], each["keep"]["rule"]) for each in settings} == {("char", "random")}
-    assert "minhash-c24" in command(*arguments).stdout
-    assert "minhash-c24" not in command("compare", "--study", study.path, "--all").stdout
+    assert "minhash-c24" in output_of(*arguments)
+    assert "minhash-c24" not in output_of("compare", "--study", study.path, "--all")
