@@ -140,9 +140,10 @@ def time_controls(page: Page, server: psutil.Process) -> None:
             [timed(page, server, "redrawn", partial(slider.press, key)) for key in SLIDER_STEPS],
         )
 
-    def pick(place: int) -> None:
+    def pick(place: int) -> tuple[float, float]:
         page.get_by_role("combobox", name="Setting").or_(page.get_by_role("combobox", name="First")).click()
-        page.get_by_role("option").nth(place).click()
+        option = page.get_by_role("option", selected=False).nth(place)
+        return timed(page, server, "changed", option.click)
 
     for view in ("S-curves", "Histograms", "Head to head", "Who pays", "Advice"):
         timed(page, server, "changed", page.get_by_role("tab", name=view).click)
@@ -152,10 +153,7 @@ def time_controls(page: Page, server: psutil.Process) -> None:
             page.get_by_role("button", name="Floor").click()
             move("must be right")
         else:
-            report(
-                f"Setting, in {view}",
-                [timed(page, server, "changed", partial(pick, place + 1)) for place in range(5)],
-            )
+            report(f"Setting, in {view}", [pick(place) for place in range(1, 6)])
 
 
 def time_team(browser: Browser, url: str, server: psutil.Process, study: Study, seconds: int) -> None:
@@ -183,6 +181,7 @@ def main() -> None:
     parser.add_argument("study", type=Path)
     parser.add_argument("--rounds", type=int, default=3, help="visits to each page")
     parser.add_argument("--seconds", type=int, default=30, help="of labelling by the team")
+    parser.add_argument("--controls", action="store_true", help="time only the controls of the Compare page")
     options = parser.parse_args()
     with TemporaryDirectory() as folder, sync_playwright() as playwright:
         study = Study(shutil.copy(options.study, folder))
@@ -193,6 +192,16 @@ def main() -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         with serving(study.path) as (url, server):
             page = open_card(browser, url, "alone")
+            if options.controls:
+                page.evaluate(WATCH)
+                timed(
+                    page,
+                    server,
+                    "changed",
+                    page.get_by_test_id("stTopNavLink").filter(has_text="Compare").first.click,
+                )
+                time_controls(page, server)
+                return
             (labels,) = label([page], 100, 300)
             report("Key to next pair", [each["next"] for each in labels])
             report("Key to saved", [each["saved"] for each in labels])

@@ -46,7 +46,7 @@ def s_curve(
         .mark_line(color=colour, strokeWidth=3)
         .encode(x, y, tooltip=tips(jaccard="Jaccard|.2f", chance="In theory|.1%")),
     ]
-    height = HEIGHT + 90 + _LEGEND_LINE * len(others or ())
+    height = HEIGHT + 40 + _LEGEND_LINE * len(others or ())
     if others:
         rows = pd.concat(
             _curve(each).assign(name=f"{each.describe()} ({name})", colour=look(each.method).colour)

@@ -68,7 +68,7 @@ def histogram(
             y2=alt.Y2Datum(0),
         )
     )
-    titles = {"range": measure.title} | {field: f"{name}|,.0f" for field, (name, _) in fills.items()}
+    titles = {"range": "Bucket"} | {field: f"{name}|,.0f" for field, (name, _) in fills.items()}
     layers = [bars]
     if "share" in rows and rows["share"].notna().any():
         titles |= {"labels": "Labels|,", "share": f"{_SHARE}|.0%"}

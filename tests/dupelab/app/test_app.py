@@ -160,7 +160,7 @@ def test_deciding_from_the_charts(study, app, new_visitor):
     page.get_by_role("slider", name="Rows").press("ArrowRight")
     expect(page.locator(".notice")).not_to_have_text(before)
     press(page, "Add to the comparison")
-    expect(page.get_by_text("You last added or chose minhash-w5-t0.8-16x8")).to_be_visible()
+    expect(page.get_by_text("16 bands of 8 (minhash-w5-t0.8-16x8):")).to_be_visible()
     assert "minhash-w5-t0.8-16x8" in study.pool().judged
 
     view(page, "Histograms")

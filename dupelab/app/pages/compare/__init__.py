@@ -1,11 +1,23 @@
 """Compare: what the labels say of each setting, from the advice down to single pairs."""
 
+from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
 
 from dupelab.app.pages import state, tool, ui
-from dupelab.app.pages.compare import advice, collisions, curves, impact, rules, settings
+from dupelab.app.pages.compare import (
+    advice,
+    curves,
+    head_to_head,
+    histograms,
+    impact,
+    rules,
+    selection,
+    settings,
+    trade_offs,
+)
+from labels.store.snapshot import Snapshot
 
 
 def draw() -> None:
@@ -21,11 +33,23 @@ def draw() -> None:
         return
     views = {
         "Advice": advice.draw,
-        "Precision and recall": advice.trade_offs,
+        "Precision and recall": trade_offs.draw,
         "All settings": settings.draw,
         "S-curves": curves.draw,
-        "Histograms": collisions.histograms,
-        "Head to head": collisions.head_to_head,
+        "Histograms": histograms.draw,
+        "Head to head": head_to_head.draw,
         "Who pays": impact.draw,
     }
-    ui.views({name: partial(view, now) for name, view in views.items()})
+    ui.views({name: partial(_draw_view, view, now) for name, view in views.items()})
+
+
+@st.fragment
+def _draw_view(view: Callable[[Snapshot], None], heading: Snapshot) -> None:
+    """Draw one view. Its controls redraw it alone, unless the study's state has moved on from `heading`."""
+    selection.restore_settings()
+    with ui.explained():
+        now = state.study().snapshot()
+        if now.state != heading.state:
+            st.rerun()
+        view(now)
+    selection.store_settings()

@@ -3,7 +3,8 @@
 import streamlit as st
 
 from dupelab import charts
-from dupelab.app.pages import choice, tool, ui
+from dupelab.app.pages import choice, state, tool, ui
+from dupelab.app.pages.compare.other_data import on_other_data
 from labels.estimates.impact import by_family, by_length, by_source, dominant_family, heavily_reduced_sources
 from labels.store.snapshot import Snapshot
 
@@ -11,24 +12,31 @@ _MAX_FAMILIES = 8
 
 
 def draw(now: Snapshot) -> None:
-    pool = now.pool
-    judged = pool.judged[choice.select(pool, tool.comparison(now))]
+    pool, comparison = state.study().comparing.approved_pool(now), tool.comparison(now)
+    name = choice.select(pool, comparison)
+    judged, figures = pool.judged[name], comparison[name]
     method = judged.setting.stage.method
+    count = ui.counted(round(figures.removals.estimate) if figures.removals else 0, "document")
+    other = on_other_data(figures, now.floor)
+    ui.aside(
+        f"Once approved, it removes {'about ' * pool.facts.projected}{count} besides identical copies."
+        + f" That leaves out what you told apart or protected. {other}" * bool(other)
+    )
     if not len(judged.removed):
-        ui.note("This setting removes nothing but identical copies.")
         return
     for warning in filter(
         None, (dominant_family(pool, judged), " ".join(heavily_reduced_sources(pool, judged)[:5]))
     ):
         ui.note(warning, "warning")
-    left, right = st.columns(2, gap="large")
-    with left:
-        sources = by_source(pool, judged)
-        ui.section("By source", "The share of each source's distinct texts that goes, the hardest hit first.")
-        ui.chart(charts.removal_rates(sources, method), "by-source")
-    with right:
-        ui.section("By length", "In characters. Short texts match on little evidence.")
-        ui.chart(charts.removal_rates(by_length(pool, judged), method), "by-length")
+    groupings = {
+        "By length": ("In characters. Short texts match on little evidence.", by_length(pool, judged))
+    }
+    if len(sources := by_source(pool, judged)) > 1:
+        groupings = {"By source": ("The hardest hit first.", sources)} | groupings
+    for column, (title, (purpose, rates)) in zip(st.columns(2, gap="large"), groupings.items(), strict=False):
+        with column:
+            ui.section(title, purpose)
+            ui.chart(charts.removal_rates(rates, method), title)
     with st.container(horizontal=True, vertical_alignment="center"):
         ui.section("By family", "The groups of similar texts that lose the most documents.")
         ui.next_step("Corpus", "Read and protect families", False, view="Families")
