@@ -177,7 +177,7 @@ def ingest(
     runner: TaskRunner, files: list[InputFile], options: Input, fields: tuple[str, ...], step: str = "reading"
 ) -> Corpus:
     """Read the input once, whatever its formats, into shards that later steps can map and pick from."""
-    splits = [split for file in files for split in format_of(file, options).split(file, options, SHARD_BYTES)]
+    splits = [split for file in files for split in format_of(file, options).split(SHARD_BYTES)]
     # Small corpora are cut finer, to occupy every core.
     sizes = np.array([split.size for split in splits], np.int64)
     task_slices = batches(sizes, int(np.clip(sizes.sum() // 8, 1 << 20, SHARD_BYTES)))
@@ -281,10 +281,10 @@ def _read(
 def _read_split(split: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
     read = format_of(split.file, options).read
     if not options.vectors:
-        yield from read(split, options, fields)
+        yield from read(split, fields)
         return
     column = field_column(options.vectors)
-    for table in read(split, options, tuple(dict.fromkeys([*fields, options.vectors]))):
+    for table in read(split, tuple(dict.fromkeys([*fields, options.vectors]))):
         others = table if options.vectors in fields else table.drop_columns(column)
         yield with_vectors(others, table[column], split.file, options.vectors)
 

@@ -22,7 +22,7 @@ _EVALUATION = frozenset({"test", "testing", "eval", "evaluation", "validation", 
 
 def split_fields(files: Sequence[InputFile], options: Input) -> tuple[str, ...]:
     """Return the field that names each row's split if every file has it, and otherwise nothing."""
-    firsts = (record for file in files for record in format_of(file, options).head(file, options, 1))
+    firsts = (record for file in files for record in format_of(file, options).head(1))
     found = False
     for record in firsts:
         if not (found := isinstance(record.get(SPLIT_FIELD), str)):

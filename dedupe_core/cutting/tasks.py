@@ -17,7 +17,7 @@ from dedupe_core.corpus.shards import Corpus, Shard, alive_batches
 from dedupe_core.cutting.repeats import add_up, find_repeats, settle
 from dedupe_core.cutting.texts import in_characters
 from dedupe_core.execution.runner import TaskRunner
-from dedupe_core.execution.shuffle import by_partition, read_filed, write_filed, write_groups
+from dedupe_core.execution.shuffle import by_partition, read_partitioned, write_groups, write_partitioned
 from dedupe_core.kernels.ragged import batches, group, inverse
 from dedupe_core.matching.clusters import NO_REMOVALS, Removals
 from dedupe_core.methods.cutter import Cutter
@@ -117,12 +117,12 @@ def _hash(
 def _group(
     folder: UPath, stage: Cutter, files: list[UPath], partition: int, bundles: np.ndarray, references: int
 ) -> pa.Table:
-    keys, places, sizes = read_filed(files, partition)
+    keys, places, sizes = read_partitioned(files, partition)
     repeats, copies, (pairs, shared) = find_repeats(stage, keys, places, references)
 
     def file_by_bundle(name: str, columns: dict[str, np.ndarray]) -> None:
         bundle = np.searchsorted(bundles << 32, columns["place"], "right") - 1
-        write_filed(folder / name, columns, group(np.arange(len(bundle)), bundle, len(bundles)))
+        write_partitioned(folder / name, columns, group(np.arange(len(bundle)), bundle, len(bundles)))
 
     if stage.action == "cut":
         file_by_bundle(_REPEATS, {"place": places[repeats], "size": sizes[repeats], "copy": copies})
@@ -132,12 +132,12 @@ def _group(
 
 
 def _tally(folder: UPath, files: list[UPath], bundle: int) -> pa.Table:
-    return pa.table(list(add_up(*read_filed(files, bundle))), ["pair", "spans"])
+    return pa.table(list(add_up(*read_partitioned(files, bundle))), ["pair", "spans"])
 
 
 def _settle(folder: UPath, files: list[UPath], bundles: list[int], may_be_cut: bool) -> pa.Table:
     def in_order(bundle: int) -> list[np.ndarray]:
-        columns = read_filed(files, bundle)
+        columns = read_partitioned(files, bundle)
         order = np.argsort(columns[0])
         return [column[order] for column in columns]
 

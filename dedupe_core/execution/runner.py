@@ -26,7 +26,7 @@ Progress = Callable[[str, int, int], None]
 Task = Callable[..., pa.Table]
 """Takes a folder for its bulky output, then its own arguments, and returns a small table."""
 
-Tidy = Callable[..., None]
+Cleanup = Callable[..., None]
 """Takes a task's own arguments once it is marked as done, and may destroy what the task read."""
 
 _TASKS_IN_MEMORY = 32
@@ -77,15 +77,15 @@ class TaskRunner:
         return [self.folder / step / str(index) for index in range(count)]
 
     def run(
-        self, step: str, task: Task, arguments: Sequence[tuple[Any, ...]], tidy: Tidy | None = None
+        self, step: str, task: Task, arguments: Sequence[tuple[Any, ...]], cleanup: Cleanup | None = None
     ) -> list[pa.Table]:
         """Run a task for each tuple, except those that an interrupted run finished."""
         folders = self.outputs(step, len(arguments))
         title = (self.prefix + step.replace("-", " ")) if self.prefix else step.replace("-", " ").capitalize()
         self.progress(title, 0, len(arguments))
         futures = [
-            self.executor.submit(_run_once, task, tidy, folder, *own)
-            for folder, own in zip(folders, arguments, strict=True)
+            self.executor.submit(_run_once, task, cleanup, folder, *task_arguments)
+            for folder, task_arguments in zip(folders, arguments, strict=True)
         ]
         try:
             for done, future in enumerate(as_completed(futures), 1):
@@ -120,7 +120,7 @@ def open_runner(folder: UPath, resources: Resources, progress: Progress) -> Iter
 
     threads = resources.threads or pa.cpu_count()
     with (
-        _heeding_interrupts(progress) as progress,
+        _raising_lost_interrupts(progress) as progress,
         threadpool_limits(1, "blas"),  # the tasks fill the cores already
         _cluster(resources.scheduler) if resources.scheduler else ThreadPoolExecutor(threads) as executor,
     ):
@@ -139,7 +139,7 @@ def _stored_task_bytes(folder: UPath) -> int:
 
 
 @contextmanager
-def _heeding_interrupts(progress: Progress) -> Iterator[Progress]:
+def _raising_lost_interrupts(progress: Progress) -> Iterator[Progress]:
     """Python drops a Ctrl-C that lands in one of numba's callbacks. The next report of progress raises it."""
     if threading.current_thread() is not threading.main_thread():
         yield progress
@@ -187,17 +187,17 @@ def _cluster(address: str) -> Iterator[Executor]:
         log.setLevel(level)
 
 
-def _run_once(task: Task, tidy: Tidy | None, folder: UPath, *arguments: Any) -> pa.Table:
-    marker = folder.with_name(f"{folder.name}.done")
-    if not marker.exists():
+def _run_once(task: Task, cleanup: Cleanup | None, folder: UPath, *arguments: Any) -> pa.Table:
+    checkpoint = folder.with_name(f"{folder.name}.done")
+    if not checkpoint.exists():
         try:
             result = task(folder, *arguments)
         except Exception:
-            if not marker.exists():  # or else a worker given up for dead finished first, and tidied up
+            if not checkpoint.exists():  # or else a worker given up for dead finished first, and tidied up
                 raise
         else:
-            storage.write_table(marker, result)
-            if tidy:
-                tidy(*arguments)
+            storage.write_table(checkpoint, result)
+            if cleanup:
+                cleanup(*arguments)
             return result
-    return pa.ipc.open_file(storage.read_range(marker, 0, None)).read_all()
+    return pa.ipc.open_file(storage.read_range(checkpoint, 0, None)).read_all()

@@ -18,8 +18,8 @@ from dedupe_core.kernels.ragged import Ragged
 
 def by_partition(keys: np.ndarray, partitions: int) -> tuple[Ragged, np.ndarray]:
     """From rows of keys: each partition's keys, and the row that each of those came from."""
-    filed = Ragged.of_sizes(np.empty(keys.size, np.uint64), _partition_sizes(keys, partitions))
-    return filed, _file_keys(keys, filed.offsets[:-1].copy(), filed.values)
+    partitioned = Ragged.of_sizes(np.empty(keys.size, np.uint64), _partition_sizes(keys, partitions))
+    return partitioned, _scatter_keys(keys, partitioned.offsets[:-1].copy(), partitioned.values)
 
 
 def write_groups(path: UPath, batch: pa.RecordBatch, offsets: np.ndarray) -> None:
@@ -41,13 +41,13 @@ def read_group(path: UPath, number: int) -> pa.RecordBatch:
     ).read_next_batch()
 
 
-def write_filed(path: UPath, columns: Mapping[str, np.ndarray], filed: Ragged) -> None:
-    """A batch for each row of `filed`, which lists positions in the columns."""
-    batch = pa.record_batch({name: column[filed.values] for name, column in columns.items()})
-    write_groups(path, batch, filed.offsets)
+def write_partitioned(path: UPath, columns: Mapping[str, np.ndarray], partitioned: Ragged) -> None:
+    """A batch for each row of `partitioned`, which lists positions in the columns."""
+    batch = pa.record_batch({name: column[partitioned.values] for name, column in columns.items()})
+    write_groups(path, batch, partitioned.offsets)
 
 
-def read_filed(paths: list[UPath], number: int) -> list[np.ndarray]:
+def read_partitioned(paths: list[UPath], number: int) -> list[np.ndarray]:
     """The columns of one batch of every file, joined."""
     parts = [read_group(path, number).columns for path in paths]
     return [np.concatenate([part.to_numpy() for part in column]) for column in zip(*parts, strict=True)]
@@ -68,12 +68,12 @@ def _partition_sizes(keys: np.ndarray, partitions: int) -> np.ndarray:
 
 
 @kernel
-def _file_keys(keys: np.ndarray, cursors: np.ndarray, filed: np.ndarray) -> np.ndarray:
+def _scatter_keys(keys: np.ndarray, cursors: np.ndarray, partitioned: np.ndarray) -> np.ndarray:
     rows = np.empty(keys.size, np.int32)
     for row in range(len(keys)):
         for column in range(keys.shape[1]):
             partition = _partition(keys[row, column], len(cursors))
-            place = np.uint64(cursors[partition])
-            filed[place], rows[place] = keys[row, column], row
+            at = np.uint64(cursors[partition])
+            partitioned[at], rows[at] = keys[row, column], row
             cursors[partition] += 1
     return rows

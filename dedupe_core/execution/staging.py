@@ -112,7 +112,7 @@ def staging_output(
 def is_half_published(out: UPath) -> bool:
     """Whether a run died while it moved its results in."""
     work = out / _WORK
-    return work.is_dir() and any((draft / _PUBLISHING).exists() for draft in work.iterdir())
+    return work.is_dir() and any((staged / _PUBLISHING).exists() for staged in work.iterdir())
 
 
 def require_apart(out: UPath, replaced: Sequence[str], inputs: Sequence[UPath]) -> None:
@@ -125,25 +125,25 @@ def require_apart(out: UPath, replaced: Sequence[str], inputs: Sequence[UPath]) 
 
 
 @contextmanager
-def _unsynced(draft: UPath) -> Iterator[None]:
+def _unsynced(staged: UPath) -> Iterator[None]:
     """Tasks do not wait for the disk, so a note says in which boot of the machine their files are sound."""
-    if not (storage.is_local(draft) and _BOOT_ID.exists()):
+    if not (storage.is_local(staged) and _BOOT_ID.exists()):
         yield
         return
-    storage.write_durably(draft / _UNSYNCED, _BOOT_ID.read_bytes())
+    storage.write_durably(staged / _UNSYNCED, _BOOT_ID.read_bytes())
     try:
         yield
     except BaseException as error:
         is_kept = not isinstance(error, DupelabError) or outside_cause(error)
         with suppress(OSError):
-            if is_kept and storage.sync_file_system(draft):
-                (draft / _UNSYNCED).unlink()
+            if is_kept and storage.sync_file_system(staged):
+                (staged / _UNSYNCED).unlink()
         raise
 
 
-def _may_be_torn(draft: UPath) -> bool:
+def _may_be_torn(staged: UPath) -> bool:
     """Whether the machine went down while the work was going on."""
-    note = draft / _UNSYNCED
+    note = staged / _UNSYNCED
     return _BOOT_ID.exists() and note.exists() and note.read_bytes() != _BOOT_ID.read_bytes()
 
 
@@ -160,8 +160,8 @@ def _checksums(runner: TaskRunner, folder: UPath, names: Sequence[str]) -> dict[
 
 def _sync_and_sum(_: UPath, folder: UPath, names: list[str], size: int) -> pa.Table:
     storage.sync_files(folder, names)
-    with taking_turns(names, size) as own:
-        return pa.table({"checksum": [ownership.checksum(folder, name) for name in own]})
+    with taking_turns(names, size) as in_turn:
+        return pa.table({"checksum": [ownership.checksum(folder, name) for name in in_turn]})
 
 
 def _require_only_work(out: UPath) -> None:
@@ -182,8 +182,8 @@ def _discard_work(out: UPath) -> None:
         storage.remove_tree(out / _TRASH)
     elif (out / _WORK).exists():
         # Object stores cannot move a folder at once. Without their markers, pieces are made again.
-        for marker in (out / _WORK).glob("**/*.done"):
-            marker.unlink()
+        for checkpoint in (out / _WORK).glob("**/*.done"):
+            checkpoint.unlink()
         storage.remove_tree(out / _WORK)
 
 

@@ -25,11 +25,11 @@ def is_local(path: UPath) -> bool:
     return path.protocol in ("", "file", "local")
 
 
-def locate(place: str | Path | UPath) -> UPath:
+def locate(location: str | Path | UPath) -> UPath:
     """A path or URL that means the same in every process. As a string, it holds none of a URL's secrets."""
-    if isinstance(place, str) and re.match(r"(?!file:|local:)\w[\w+:-]+://", place):
-        return remote.locate(place)
-    path = UPath(place)
+    if isinstance(location, str) and re.match(r"(?!file:|local:)\w[\w+:-]+://", location):
+        return remote.locate(location)
+    path = UPath(location)
     if is_local(path):
         return UPath(Path(path.path).expanduser().absolute())
     return UPath(path, use_listings_cache=False)  # other processes write there too
@@ -57,15 +57,15 @@ def create(path: UPath, staging: UPath | None = None) -> Iterator[pa.NativeFile]
         with remote.create(path) as sink:
             yield sink
         return
-    draft = Path((staging or path.parent).path, f".{uuid.uuid4().hex}.partial")
-    if not draft.parent.is_dir():
-        draft.parent.mkdir(parents=True, exist_ok=True)
+    partial = Path((staging or path.parent).path, f".{uuid.uuid4().hex}.partial")
+    if not partial.parent.is_dir():
+        partial.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with pa.OSFile(str(draft), "wb") as sink:
+        with pa.OSFile(str(partial), "wb") as sink:
             yield sink
-        draft.replace(path.path)
+        partial.replace(path.path)
     except BaseException:
-        draft.unlink(missing_ok=True)
+        partial.unlink(missing_ok=True)
         raise
 
 

@@ -13,11 +13,11 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _SMALL_FILE = 1 << 16
-_LONGEST_WAIT = 0.02
+_MAX_WAIT_SECONDS = 0.02
 _TURN = threading.Lock()
 
 
-def ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
+def prefetched(items: Iterator[Item]) -> Generator[Item, None, None]:
     """Make each item in a thread while the one before is in use, so that one file keeps two cores busy."""
     yield from islice(items, 1)
     with ThreadPoolExecutor(1) as thread:
@@ -53,7 +53,7 @@ def taking_turns(files: Sequence[Item], total_bytes: int) -> Iterator[Iterator[I
         began, began_work = time.perf_counter(), time.thread_time()
         for file in files:
             yield file
-            if time.perf_counter() - began > 3 * (time.thread_time() - began_work) + _LONGEST_WAIT:
+            if time.perf_counter() - began > 3 * (time.thread_time() - began_work) + _MAX_WAIT_SECONDS:
                 turn.close()
 
     with ExitStack() as turn:

@@ -11,13 +11,13 @@ _PASSWORD = re.compile(r"(?<=://)[^/\s:]*:[^/\s]*@|(?<=http://)[^/\s]*@|(?<=http
 _QUERY = re.compile(r"(https?://[^?#]*)[?#].*|(://[^?]*)\?[\w.-]+=.*", re.IGNORECASE | re.DOTALL)
 
 
-def is_web(place: object) -> bool:
-    return str(place).lower().startswith(("http://", "https://"))
+def is_web(location: object) -> bool:
+    return str(location).lower().startswith(("http://", "https://"))
 
 
-def redact(place: object) -> str:
+def redact(location: object) -> str:
     """A path or URL as it may be shown and stored: without a query string, user name or password."""
-    return _QUERY.sub(r"\1\2", _PASSWORD.sub("", str(place)))
+    return _QUERY.sub(r"\1\2", _PASSWORD.sub("", str(location)))
 
 
 def redact_message(message: object) -> str:

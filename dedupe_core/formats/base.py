@@ -17,9 +17,9 @@ from dedupe_core.formats.chats import TURN_BOOKKEEPING
 from dedupe_core.text.documents import DIALOGUE
 
 BATCH_BYTES = 2 << 20
-LARGEST_RECORD = 128 << 20
-DEEPEST_NESTING = 200
-TOO_LARGE = f"the record is larger than the limit of {LARGEST_RECORD >> 20} MiB"
+MAX_RECORD_BYTES = 128 << 20
+MAX_NESTING_DEPTH = 200
+TOO_LARGE = f"the record is larger than the limit of {MAX_RECORD_BYTES >> 20} MiB"
 
 FieldName = Annotated[str, Field(min_length=1, max_length=1000)]
 Role = Literal["records", "document", "either", "companion"]
@@ -125,8 +125,8 @@ class InputFile:
     compression: str | None = None
     """Set once a file's first bytes have shown a compression that its name does not."""
 
-    def error(self, cause: object, place: str = "") -> DupelabError:
-        return BadContent(f"{self.name}, {place}: {cause}" if place else f"{self.name}: {cause}")
+    def error(self, cause: object, location: str = "") -> DupelabError:
+        return BadContent(f"{self.name}, {location}: {cause}" if location else f"{self.name}: {cause}")
 
 
 @dataclass(frozen=True)
@@ -180,7 +180,7 @@ class Format(ABC):
         return ((f"row {n}", record) for n, record in enumerate(self.head(file, options, sys.maxsize), 1))
 
     @abstractmethod
-    def read(self, extent: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
+    def read(self, split: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
         """A row for each record, about `BATCH_BYTES` at a time.
 
         The columns are `text`, `id`, `source`, `problem` (why a record is set aside; its text is then null),

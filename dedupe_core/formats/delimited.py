@@ -13,14 +13,14 @@ import pyarrow as pa
 from upath import UPath
 
 from dedupe_core.errors import DupelabError
-from dedupe_core.formats.base import LARGEST_RECORD, TOO_LARGE, Flags, Format, Input, InputFile, InputSplit
+from dedupe_core.formats.base import MAX_RECORD_BYTES, TOO_LARGE, Flags, Format, Input, InputFile, InputSplit
 from dedupe_core.formats.dialect import find_start
 from dedupe_core.formats.header import Header
 from dedupe_core.formats.selection import Selection
 from dedupe_core.formats.streams import Unreadable, create_bytes, is_decoded, open_text, undecodable
 from dedupe_core.formats.values import BadRecord
 
-csv.field_size_limit(max(csv.field_size_limit(), LARGEST_RECORD + 1))
+csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES + 1))
 
 MAX_LINES_PER_ROW = 1_000_000
 _ESCAPE = re.compile(r'\\([\\"])')
@@ -39,9 +39,9 @@ class Delimited(Format):
             for _, _, cells in sheet.rows():
                 yield f"row {sheet.row}", sheet.header.record(cells) if isinstance(cells, list) else cells
 
-    def read(self, extent: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
-        selection = Selection(extent.file, options, fields)
-        with _open(extent.file, options) as sheet:
+    def read(self, split: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
+        selection = Selection(split.file, options, fields)
+        with _open(split.file, options) as sheet:
             pick = sheet.header.picker(selection)
             yield from selection.from_stream(
                 (f"line {line}", pick(cells) if isinstance(cells, list) else cells, len(raw))
@@ -81,9 +81,9 @@ class _Lines:
 
     def __iter__(self) -> Iterator[str]:
         try:
-            while line := (self._again.pop() if self._again else self._text.readline(LARGEST_RECORD + 1)):
+            while line := (self._again.pop() if self._again else self._text.readline(MAX_RECORD_BYTES + 1)):
                 self.size += len(line)
-                if self.size > LARGEST_RECORD or len(self.held) == MAX_LINES_PER_ROW:
+                if self.size > MAX_RECORD_BYTES or len(self.held) == MAX_LINES_PER_ROW:
                     raise self._past_limit()
                 self.number += 1
                 self.held.append(line)
@@ -103,7 +103,7 @@ class _Lines:
 
     def _past_limit(self) -> DupelabError:
         cause = f"the row is longer than the limit of {MAX_LINES_PER_ROW:,} lines"
-        cause = TOO_LARGE if self.size > LARGEST_RECORD else cause
+        cause = TOO_LARGE if self.size > MAX_RECORD_BYTES else cause
         advice = f" A quote may never be closed; {_QUOTES_ADVICE}." if self.held else ""
         return self._file.error(f"{cause}.{advice}", f"line {self.number + 1 - len(self.held)}")
 
@@ -121,16 +121,16 @@ class _Sheet:
         self._reader = self._new_reader()
         self._backslashes = False
         cells = self._next_cells(None) or []
-        first, place = "".join(self._lines.held), f"line {start.lines_above + 1}"
+        first, location = "".join(self._lines.held), f"line {start.lines_above + 1}"
         if options.header is False:
             self.opening = above + "\ufeff" * first.startswith("\ufeff")
             cells = cells if isinstance(cells, list) else start.cells
             self._lines.rewind()
             self._reader = self._new_reader()
         elif "\0" in first or not is_decoded(first):
-            raise file.error(f"{undecodable(options.encoding)}.", place)
+            raise file.error(f"{undecodable(options.encoding)}.", location)
         elif isinstance(cells, BadRecord):
-            raise file.error(f"the header's quotes do not pair up; {_QUOTES_ADVICE}.", place)
+            raise file.error(f"the header's quotes do not pair up; {_QUOTES_ADVICE}.", location)
         else:
             self.opening = above + first
         self.header = Header(file, cells, options)

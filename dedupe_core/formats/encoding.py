@@ -73,7 +73,7 @@ def _is_meant_as_utf8(sample: bytearray) -> bool:
     """Damaged UTF-8 must be reported, not reinterpreted. Other encodings seldom spell UTF-8 by chance."""
     runs = [run[0] for run in islice(_BEYOND_ASCII.finditer(sample), _SAMPLE_BYTES)]
     letters = [run.decode(errors="ignore") for run in runs]
-    broken = [len(run) - len(own.encode()) for run, own in zip(runs, letters, strict=True)]
+    broken = [len(run) - len(decoded.encode()) for run, decoded in zip(runs, letters, strict=True)]
     return sum(map(len, letters)) >= sum(broken) or 5 * broken.count(0) >= len(runs)
 
 

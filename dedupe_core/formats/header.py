@@ -108,7 +108,9 @@ def _width(names: list[str]) -> int:
 
 def _matches(names: list[str], wanted: str) -> list[int]:
     for name in alternatives(wanted.strip()):
-        exact = [index for index, own in enumerate(names) if own == name]
-        if found := exact or [index for index, own in enumerate(names) if own.casefold() == name.casefold()]:
+        exact = [index for index, cell in enumerate(names) if cell == name]
+        if found := exact or [
+            index for index, cell in enumerate(names) if cell.casefold() == name.casefold()
+        ]:
             return found
     return []

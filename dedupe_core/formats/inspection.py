@@ -15,7 +15,7 @@ from dedupe_core.formats.selection import uncuttable
 from dedupe_core.formats.values import alternatives, as_string, flatten, lookup, well_formed
 
 _RECORDS_READ = 50
-_LONGEST_CELL = 2000
+_MAX_CELL_CHARACTERS = 2000
 _USUAL_NAMES = ("text", "content", "body", "document", "messages", "conversations")
 
 
@@ -37,9 +37,7 @@ def preview(inputs: Sequence[str], options: Input | None = None, rows: int = 5) 
     options = options or Input()
     files = [file for file in list_files(inputs) if file.role != "companion"]
     file = next((file for file in files if file.size), files[0])
-    records = [
-        dict(flatten(record)) for record in format_of(file, options).head(file, options, _RECORDS_READ)
-    ]
+    records = [dict(flatten(record)) for record in format_of(file, options).head(_RECORDS_READ)]
     names = list(dict.fromkeys(name for record in records for name in record))
     return Preview(
         file.name,
@@ -64,7 +62,7 @@ def _require_roles(files: Sequence[InputFile], options: Input) -> None:
         return
     present: dict[str, None] = {}
     for file in files:
-        present |= dict.fromkeys(roles_in(format_of(file, options).head(file, options, 1000)))
+        present |= dict.fromkeys(roles_in(format_of(file, options).head(1000)))
         if present.keys() & map(usual_role, options.roles):
             return
     found = f"Their roles are: {', '.join(list(present)[:20])}." if present else "They hold no chats."
@@ -76,8 +74,10 @@ def require_cuttable(files: Sequence[InputFile], options: Input) -> None:
     name = options.cut_field()
     firsts = {kind_of(file.name): file for file in reversed(files) if file.role in ("records", "either")}
     for file in firsts.values():
-        records = format_of(file, options).head(file, options, _RECORDS_READ)
-        if any(isinstance(lookup(record, own), list) for record in records for own in alternatives(name)):
+        records = format_of(file, options).head(_RECORDS_READ)
+        if any(
+            isinstance(lookup(record, choice), list) for record in records for choice in alternatives(name)
+        ):
             raise uncuttable(file, options)
 
 
@@ -85,7 +85,7 @@ def _shown(value: Any) -> str:
     if isinstance(value, bytes):
         return f"({len(value):,} bytes)"
     text = TextWriter().text(value, "") if _is_wordy(value) else as_string(value)
-    return well_formed((text or "")[:_LONGEST_CELL])
+    return well_formed((text or "")[:_MAX_CELL_CHARACTERS])
 
 
 def _is_wordy(value: Any) -> bool:
@@ -96,7 +96,7 @@ def _is_wordy(value: Any) -> bool:
 
 def _likely_text(records: list[dict[str, Any]], names: list[str], options: Input) -> str | None:
     """The field asked for, or else one with a usual name, or else the one with the most words."""
-    for usual in (*(own for name in options.text_fields for own in alternatives(name)), *_USUAL_NAMES):
+    for usual in (*(choice for name in options.text_fields for choice in alternatives(name)), *_USUAL_NAMES):
         for name in sorted(names, key=lambda name: name != usual):
             if name.casefold() == usual.casefold():
                 return name

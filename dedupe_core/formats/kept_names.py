@@ -34,10 +34,10 @@ def require_safe_names(names: list[str]) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise DupelabError(f"Two inputs would both be named {name!a} in the output. Give them two names.")
-        own = PurePath(name)
+        path = PurePath(name)
         if (
-            own.anchor
-            or {"", ".", ".."} & {*name.split("/"), *own.parts}
+            path.anchor
+            or {"", ".", ".."} & {*name.split("/"), *path.parts}
             or re.search("[\ud800-\udfff]", name)
         ):
             raise DupelabError(f"The output cannot hold a file named {name!a}. Rename it.")

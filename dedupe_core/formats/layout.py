@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dedupe_core.formats.base import LARGEST_RECORD, BadContent, Input, InputFile
+from dedupe_core.formats.base import MAX_RECORD_BYTES, BadContent, Input, InputFile
 from dedupe_core.formats.dialect import find_start
 from dedupe_core.formats.encoding import UTF8, document_encoding, file_encoding, unicode_encoding
 from dedupe_core.formats.header import names_column
@@ -50,10 +50,10 @@ def layout_of(file: InputFile, options: Input) -> Layout:
         return Layout(str(suffixed), file)
 
     opening, compression = opening_of(file)
-    unpacking = replace(file, compression=compression)
+    with_compression = replace(file, compression=compression)
     binary = next((kind for kind, magic in _BINARY_MAGIC.items() if magic.match(opening)), None)
     if binary or named in BINARY_KINDS:
-        return Layout(str(binary or named), unpacking)
+        return Layout(str(binary or named), with_compression)
     encoding = unicode_encoding(opening, options.encoding)
     kind = named or suffixed
     if kind == "jsonl" and not named and _ARRAY_START.match(opening):
@@ -61,12 +61,16 @@ def layout_of(file: InputFile, options: Input) -> Layout:
     if kind == "json" or not kind or (file.role == "either" and not named):
         likely = document_encoding(opening, encoding) if options.names_text else encoding or UTF8
         text = opening.decode(likely, "replace").lstrip("\ufeff")
-        kind = _kind_by_content(unpacking, options.model_copy(update={"encoding": encoding}), kind, text)
+        kind = _kind_by_content(
+            with_compression, options.model_copy(update={"encoding": encoding}), kind, text
+        )
     if kind == "document":
         return Layout(kind, file)
     # JSON is Unicode by its standard, so other bytes in it are damage.
-    encoding = encoding or (file_encoding(unpacking) if kind in ("csv", "tsv", "lines") else UTF8)
-    return Layout(kind, unpacking, encoding, None if options.encoding or is_utf8(encoding) else encoding)
+    encoding = encoding or (file_encoding(with_compression) if kind in ("csv", "tsv", "lines") else UTF8)
+    return Layout(
+        kind, with_compression, encoding, None if options.encoding or is_utf8(encoding) else encoding
+    )
 
 
 def _kind_by_content(file: InputFile, options: Input, kind: str | None, opening: str) -> str:
@@ -100,7 +104,7 @@ def _json_kind(file: InputFile, options: Input, opening: str) -> tuple[str, bool
         return "array", file.role == "records" or _has_text(_first_element(file, options), options)
     with open_text(file, options.encoding, "\n") as text:
         lines = filter(
-            None, (line.strip(" \t\r\n\ufeff") for line in iter(lambda: text.readline(LARGEST_RECORD), ""))
+            None, (line.strip(" \t\r\n\ufeff") for line in iter(lambda: text.readline(MAX_RECORD_BYTES), ""))
         )
         first, second = next(lines, ""), next(lines, "")
     if not first.startswith("{") or (first.endswith("}") and second.startswith("{")):

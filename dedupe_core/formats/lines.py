@@ -10,7 +10,7 @@ from upath import UPath
 
 from dedupe_core.formats.base import (
     BATCH_BYTES,
-    LARGEST_RECORD,
+    MAX_RECORD_BYTES,
     TOO_LARGE,
     Flags,
     Format,
@@ -38,22 +38,22 @@ class Lines(Format):
         lines = islice(chain.from_iterable(_batches(file, options)), count)
         return [{"text": well_formed(_text(line))} for line in lines]
 
-    def read(self, extent: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
-        selection, first = Selection(extent.file, Input(skip_bad=options.skip_bad), fields), 1
+    def read(self, split: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
+        selection, first = Selection(split.file, Input(skip_bad=options.skip_bad), fields), 1
         for name in set(fields) - {"text"}:
             raise selection.absent(name, ["text"])
 
-        def place(index: int) -> str:
+        def location(index: int) -> str:
             return f"line {first + index}"
 
         broken = BadRecord(undecodable(options.encoding))
-        for lines in _batches(extent.file, options):
+        for lines in _batches(split.file, options):
             texts, table = list(map(_text, lines)), None
             if all(map(is_decoded, texts)):
                 table = selection.from_columns({"text": pa.array(texts, STRING)}, len(texts))
             if table is None:
                 table = selection.from_records(
-                    [{"text": t} if is_decoded(t) else broken for t in texts], place
+                    [{"text": t} if is_decoded(t) else broken for t in texts], location
                 )
             yield table
             first += len(lines)
@@ -84,9 +84,9 @@ def _batches(file: InputFile, options: Input) -> Iterator[list[str]]:
         lines: list[str] = []
         size = number = 0
         try:
-            while line := text.readline(LARGEST_RECORD + 1):
+            while line := text.readline(MAX_RECORD_BYTES + 1):
                 number += 1
-                if len(line) > LARGEST_RECORD:
+                if len(line) > MAX_RECORD_BYTES:
                     raise file.error(f"{TOO_LARGE}.", f"line {number}")
                 lines.append(line.removeprefix("\ufeff") if number == 1 else line)
                 size += len(line) + 50

@@ -40,7 +40,7 @@ def list_input(
     """
     if not inputs:
         raise DupelabError("No input was given.")
-    searches = [Search(str(place), exclude) for place in inputs]
+    searches = [Search(str(path), exclude) for path in inputs]
     several = len({search.protocol for search in searches}) > 1
     shared = 0 if several else shared_depth([search.base for search in searches])
     reserved = {identity(file.path) for file in references}

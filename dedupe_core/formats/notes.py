@@ -52,7 +52,7 @@ def reading_notes(files: Sequence[InputFile], options: Input) -> list[str]:
         elif layout.kind in _TITLES and not (options.format or kind_of(layout.file.name)):
             choices[f"as {_TITLES[layout.kind]}. If that is wrong, pass --format"].append(layout.file)
     unexamined = len(files) > len(layouts)
-    notes = [f"Read {_listed(own, unexamined)} {choice}." for choice, own in choices.items()]
+    notes = [f"Read {_listed(chosen, unexamined)} {choice}." for choice, chosen in choices.items()]
     return notes + _fieldless_notes(files, layouts, options) + _one_document_notes(files, documents, options)
 
 
@@ -61,8 +61,8 @@ def _examined(files: list[InputFile], options: Input) -> list[Layout]:
     layouts: list[Layout] = []
     searched = 0
     for file in files:
-        most = MAX_FILES_EXAMINED if storage.is_local(file.path) else MAX_REMOTE_FILES_EXAMINED
-        if len(layouts) >= most or searched > _MAX_BYTES_EXAMINED:
+        max_files = MAX_FILES_EXAMINED if storage.is_local(file.path) else MAX_REMOTE_FILES_EXAMINED
+        if len(layouts) >= max_files or searched > _MAX_BYTES_EXAMINED:
             break
         layouts.append(layout_of(file, options))
         searched += min(file.size, MAX_BYTES_SEARCHED) * (layouts[-1].kind in ("csv", "tsv", "lines"))

@@ -10,7 +10,7 @@ import pyarrow as pa
 from upath import UPath
 
 from dedupe_core.execution import storage
-from dedupe_core.formats.base import LARGEST_RECORD, TOO_LARGE, Flags, Format, Input, InputFile, InputSplit
+from dedupe_core.formats.base import MAX_RECORD_BYTES, TOO_LARGE, Flags, Format, Input, InputFile, InputSplit
 from dedupe_core.formats.encoding import document_encoding
 from dedupe_core.formats.selection import Selection
 from dedupe_core.formats.streams import byte_order_mark, create_bytes, open_bytes, undecodable
@@ -28,12 +28,12 @@ class Document(Format):
             raise file.error(f"{record}.", f"line {line}")
         return [{"id": record["id"], "text": record["text"]}]
 
-    def read(self, extent: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
+    def read(self, split: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
         # The names of fields are meant for the files of records that may be given with this one.
-        selection = Selection(extent.file, Input(skip_bad=options.skip_bad), fields)
+        selection = Selection(split.file, Input(skip_bad=options.skip_bad), fields)
         for name in set(fields) - {"id", "text", "bytes"}:
             raise selection.absent(name, ["id", "text", "bytes"])
-        record, line = _record(extent.file, options)
+        record, line = _record(split.file, options)
         yield selection.from_records([record], lambda _: f"line {line}")
 
     def write(
@@ -56,7 +56,7 @@ class Companion(Format):
     def head(self, file: InputFile, options: Input, count: int) -> list[dict[str, Any]]:
         return []
 
-    def read(self, extent: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
+    def read(self, split: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
         return iter(())
 
     def write(
@@ -68,9 +68,9 @@ class Companion(Format):
 def _content(file: InputFile) -> bytes:
     content = bytearray()
     with open_bytes(file) as stream:
-        while piece := stream.read(min(file.size + (1 << 12), 1 << 20)):
-            content += piece
-            if len(content) > LARGEST_RECORD:
+        while chunk := stream.read(min(file.size + (1 << 12), 1 << 20)):
+            content += chunk
+            if len(content) > MAX_RECORD_BYTES:
                 raise file.error(
                     f"read as one document, {TOO_LARGE}. If it holds many, name its format, "
                     "such as --format lines or --format jsonl."

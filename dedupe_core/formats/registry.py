@@ -33,8 +33,8 @@ _KINDS_WITH_KEYS = ("jsonl", "array", "json-object", "nested", "parquet", "arrow
 _RECORDS_SEARCHED = 100
 
 
-class FileFormat(Format):
-    """The format of one file. It hands on the file and the options with every choice settled."""
+class FileFormat:
+    """A `Format` that is bound to one file, with the compression, encoding and field names resolved."""
 
     def __init__(self, file: InputFile, options: Input) -> None:
         self._file, self._asked = file, options
@@ -43,32 +43,30 @@ class FileFormat(Format):
     def layout(self) -> Layout:
         return layout_of(self._file, self._asked)
 
-    def split(self, file: InputFile, options: Input, size: int) -> list[InputSplit]:
-        if file.size <= size // 8:  # no format would cut it, so it need not be opened
-            return [whole(file)]
-        return [replace(extent, file=file) for extent in self._format.split(*self._settled, size)]
+    def split(self, size: int) -> list[InputSplit]:
+        if self._file.size <= size // 8:  # no format would split it, so it need not be opened
+            return [whole(self._file)]
+        return [replace(split, file=self._file) for split in self._format.split(*self._resolved, size)]
 
-    def head(self, file: InputFile, options: Input, count: int) -> list[dict[str, Any]]:
-        return self._format.head(*self._settled, count)
+    def head(self, count: int) -> list[dict[str, Any]]:
+        return self._format.head(*self._resolved, count)
 
-    def records(self, file: InputFile, options: Input) -> Iterator[tuple[str, Any]]:
-        return self._format.records(*self._settled)
+    def records(self) -> Iterator[tuple[str, Any]]:
+        return self._format.records(*self._resolved)
 
-    def read(self, extent: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
-        file, options = self._settled
-        return self._format.read(replace(extent, file=file), options, fields)
+    def read(self, split: InputSplit, fields: tuple[str, ...]) -> Iterator[pa.Table]:
+        file, options = self._resolved
+        return self._format.read(replace(split, file=file), options, fields)
 
-    def write(
-        self, file: InputFile, options: Input, rows: np.ndarray, new_texts: Mapping[int, str], out: UPath
-    ) -> None:
-        self._format.write(*self._settled, rows, new_texts, out)
+    def write(self, rows: np.ndarray, new_texts: Mapping[int, str], out: UPath) -> None:
+        self._format.write(*self._resolved, rows, new_texts, out)
 
     @property
     def _format(self) -> Format:
         return _format(self.layout.kind)
 
     @cached_property
-    def _settled(self) -> tuple[InputFile, Input]:
+    def _resolved(self) -> tuple[InputFile, Input]:
         layout, options = self.layout, self._asked
         if layout.encoding:
             options = options.model_copy(update={"encoding": layout.encoding, "format": layout.kind})
@@ -88,7 +86,9 @@ def format_of(file: InputFile, options: Input) -> FileFormat:
 
 
 def _present(name: str, records: list[dict[str, Any]]) -> str:
-    return next((own for own in alternatives(name) if any(has_field(it, own) for it in records)), name)
+    return next(
+        (choice for choice in alternatives(name) if any(has_field(it, choice) for it in records)), name
+    )
 
 
 @cache

@@ -35,12 +35,12 @@ class Selection:
     fields: tuple[str, ...]
 
     @cached_property
-    def labels(self) -> tuple[str, str]:
+    def id_and_source(self) -> tuple[str, str]:
         return self.options.id or "id", self.options.source or "source"
 
     @cached_property
     def names(self) -> list[str]:
-        return list(dict.fromkeys([*self.options.text_fields, *self.labels, *self.fields]))
+        return list(dict.fromkeys([*self.options.text_fields, *self.id_and_source, *self.fields]))
 
     @cached_property
     def required(self) -> list[str]:
@@ -56,8 +56,8 @@ class Selection:
             cause += f" Name one with --text, or as --text '{name}|OTHER' if the files differ."
         return self.file.error(cause)
 
-    def from_records(self, records: Sequence[Record], place: Callable[[int], str]) -> pa.Table:
-        """`place` says where the record at an index stands in the file."""
+    def from_records(self, records: Sequence[Record], location: Callable[[int], str]) -> pa.Table:
+        """`location` says where the record at an index stands in the file."""
         rows = []
         for index, record in enumerate(records):
             try:
@@ -65,7 +65,7 @@ class Selection:
             except BadRecord as problem:
                 if not self.options.skip_bad:
                     advice = f"{problem}. Pass --skip-bad to set such records aside."
-                    raise self.file.error(advice, place(index)) from None
+                    raise self.file.error(advice, location(index)) from None
                 rows.append((None, None, None, str(problem), None, *(None for _ in self.fields)))
         values = list(zip(*rows, strict=True)) or [()] * (5 + len(self.fields))
         extras = map(self._extra, (DIALOGUE, *self.fields), values[4:])
@@ -73,25 +73,25 @@ class Selection:
 
     def from_stream(self, records: Iterable[tuple[str, Record, int]]) -> Iterator[pa.Table]:
         """Batches from records that each come with their place and their size."""
-        places: list[str] = []
+        locations: list[str] = []
         waiting: list[Record] = []
         total = 0
-        for place, record, size in records:
-            places.append(place)
+        for location, record, size in records:
+            locations.append(location)
             waiting.append(record)
             total += size + 200
             if total >= BATCH_BYTES or (isinstance(record, BadRecord) and not self.options.skip_bad):
-                yield self.from_records(waiting, places.__getitem__)
-                places, waiting, total = [], [], 0
+                yield self.from_records(waiting, locations.__getitem__)
+                locations, waiting, total = [], [], 0
         if waiting:
-            yield self.from_records(waiting, places.__getitem__)
+            yield self.from_records(waiting, locations.__getitem__)
 
     def from_columns(self, columns: Mapping[str, pa.Array], count: int) -> pa.Table | None:
         """The same table as `from_records` gives, or None if some value needs to be looked at singly."""
-        texts = [_whole_strings(columns.get(name, pa.nulls(count))) for name in self.options.text_fields]
-        labels = [_whole_labels(columns.get(name, pa.nulls(count))) for name in self.labels]
-        extras = [_whole_extras(columns[name]) for name in self.fields]
-        if any(column is None for column in (*texts, *labels, *extras)):
+        texts = [_column_as_strings(columns.get(name, pa.nulls(count))) for name in self.options.text_fields]
+        id_and_source = [_column_as_names(columns.get(name, pa.nulls(count))) for name in self.id_and_source]
+        extras = [_column_as_extras(columns[name]) for name in self.fields]
+        if any(column is None for column in (*texts, *id_and_source, *extras)):
             return None
         text = texts[0]
         for following in texts[1:]:
@@ -99,7 +99,7 @@ class Selection:
             joined = pc.binary_join_element_wise(*both, pa.scalar(FIELD_SEPARATOR, STRING))
             text = pc.coalesce(joined, *both)
         problem, dialogue = pa.nulls(count, STRING), pa.nulls(count)
-        return pa.table([text, *labels, problem, dialogue, *extras], batch_schema(self.fields))
+        return pa.table([text, *id_and_source, problem, dialogue, *extras], batch_schema(self.fields))
 
     def _row(self, record: Record) -> tuple[Any, ...]:
         if isinstance(record, BadRecord):
@@ -107,8 +107,8 @@ class Selection:
         text, dialogue = self._text_and_dialogue(record)
         return (
             text,
-            as_string(lookup(record, self.labels[0])),
-            as_string(lookup(record, self.labels[1])),
+            as_string(lookup(record, self.id_and_source[0])),
+            as_string(lookup(record, self.id_and_source[1])),
             None,
             dialogue,
             *[as_extra(lookup(record, name)) for name in self.fields],
@@ -183,29 +183,29 @@ def _strings(values: Sequence[str | None]) -> pa.Array:
         return pa.array([value and well_formed(value) for value in values], STRING)
 
 
-def _whole_strings(column: pa.Array) -> pa.Array | None:
+def _column_as_strings(column: pa.Array) -> pa.Array | None:
     if column.null_count == len(column):
         return pa.nulls(len(column), STRING)
     return column.cast(STRING) if is_string(column.type) else None
 
 
-def _whole_labels(column: pa.Array) -> pa.Array | None:
+def _column_as_names(column: pa.Array) -> pa.Array | None:
     if pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
         return column.cast(STRING)
     if pa.types.is_floating(column.type) or pa.types.is_temporal(column.type):
         return _strings([as_string(value) for value in column.to_pylist()])
-    return _whole_strings(column)
+    return _column_as_strings(column)
 
 
-def _whole_extras(column: pa.Array) -> pa.Array | None:
+def _column_as_extras(column: pa.Array) -> pa.Array | None:
     kind = column.type
     if column.null_count == len(column):
         return pa.nulls(len(column))
     if pa.types.is_struct(kind) and {field.name for field in kind} == {"bytes", "path"}:
-        return _whole_extras(pc.struct_field(column, "bytes"))
+        return _column_as_extras(pc.struct_field(column, "bytes"))
     if is_binary(kind):
         return column.cast(BINARY)
     if is_list(kind) and (pa.types.is_floating(kind.value_type) or pa.types.is_integer(kind.value_type)):
         regular = pc.min(pc.list_value_length(column)).as_py() and not column.flatten().null_count
         return column.cast(VECTOR, safe=False) if regular else None
-    return _whole_labels(column)
+    return _column_as_names(column)

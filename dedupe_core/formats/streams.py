@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from importlib import import_module
 from typing import Any, TypeVar
@@ -17,12 +17,12 @@ from upath import UPath
 
 from dedupe_core.errors import OutsideError
 from dedupe_core.execution import storage
-from dedupe_core.execution.threads import ahead
+from dedupe_core.execution.threads import prefetched
 from dedupe_core.formats.base import BATCH_BYTES, InputFile
 from dedupe_core.formats.names import compression_of
 
 BOM = codecs.BOM_UTF8
-_PACKED_OPENING = 1 << 18
+_COMPRESSED_OPENING = 1 << 18
 """Enough for a whole block of zstd."""
 _MAGIC = {
     "gzip": re.compile(rb"\x1f\x8b\x08"),
@@ -55,13 +55,13 @@ def opening_of(file: InputFile) -> tuple[bytes, str | None]:
     if not file.size:
         return b"", compression(file)
     with _reaching(file):
-        packing = compression(file)
-        raw = b"" if packing else storage.read_range(file.path, 0, min(file.size, _CHUNK)).to_pybytes()
-        packing = packing or next((name for name, magic in _MAGIC.items() if magic.match(raw)), None)
-        if not packing:
+        codec = compression(file)
+        raw = b"" if codec else storage.read_range(file.path, 0, min(file.size, _CHUNK)).to_pybytes()
+        codec = codec or next((name for name, magic in _MAGIC.items() if magic.match(raw)), None)
+        if not codec:
             return raw, None
-        packed = storage.read_range(file.path, 0, min(file.size, _PACKED_OPENING))
-    return bytes(next(_unpacked(pa.BufferReader(packed), packing))), packing
+        compressed = storage.read_range(file.path, 0, min(file.size, _COMPRESSED_OPENING))
+    return bytes(next(_decompressed(pa.BufferReader(compressed), codec))), codec
 
 
 @contextmanager
@@ -78,10 +78,10 @@ def open_bytes(file: InputFile, encoding: str | None = None) -> Iterator[Any]:
     with ExitStack() as stack:
         with _reaching(file):
             stream = stack.enter_context(storage.open_input(file.path))
-        if packing := compression(file):
+        if codec := compression(file):
             if not file.size:
-                raise file.error(f"the {packing} archive is truncated: it has no bytes.")
-            stream = _Chunks(stack.enter_context(read_ahead(_unpacked(stream, packing), file)))
+                raise file.error(f"the {codec} archive is truncated: it has no bytes.")
+            stream = _Chunks(stack.enter_context(read_ahead(_decompressed(stream, codec), file)))
         try:
             yield stream if not encoding or is_utf8(encoding) else _Chunks(_decoded(stream, encoding))
         except Unreadable as error:
@@ -116,10 +116,10 @@ def open_seekable(file: InputFile) -> Iterator[pa.NativeFile]:
         if not compression(file):
             yield stream
             return
-        with tempfile.TemporaryFile() as unpacked:
-            shutil.copyfileobj(stream, unpacked, _CHUNK)
-            unpacked.seek(0)
-            yield pa.PythonFile(unpacked, "r")
+        with tempfile.TemporaryFile() as decompressed:
+            shutil.copyfileobj(stream, decompressed, _CHUNK)
+            decompressed.seek(0)
+            yield pa.PythonFile(decompressed, "r")
 
 
 @contextmanager
@@ -135,40 +135,40 @@ def create_bytes(file: InputFile, out: UPath, encoding: str | None = None) -> It
 
 def read_ahead(parts: Iterator[Part], file: InputFile) -> AbstractContextManager[Iterator[Part]]:
     """For a small file, a thread would cost more than it saves."""
-    return closing(ahead(parts)) if file.size > BATCH_BYTES else nullcontext(parts)
+    return closing(prefetched(parts)) if file.size > BATCH_BYTES else nullcontext(parts)
 
 
-def _unpacker(packed: Any, compression: str) -> tuple[Any, Any]:
+def _decompressor(compressed: Any, compression: str) -> tuple[Any, Any]:
     """A stream of the unpacked bytes, and the errors by which it reports damage."""
     if compression == "gzip":
-        return igzip.IGzipFile(fileobj=packed), (igzip.BadGzipFile, isal_zlib.error, EOFError)
+        return igzip.IGzipFile(fileobj=compressed), (igzip.BadGzipFile, isal_zlib.error, EOFError)
     # Arrow's own zstd reader refuses the long windows that `zstd --long=31` writes.
     zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
     window = zstd.DecompressionParameter.window_log_max
-    return zstd.ZstdFile(packed, options={window: window.bounds()[1]}), (zstd.ZstdError, EOFError)
+    return zstd.ZstdFile(compressed, options={window: window.bounds()[1]}), (zstd.ZstdError, EOFError)
 
 
-def _unpacked(packed: Any, compression: str) -> Iterator[bytearray]:
-    source = _Watched(packed)
-    stream, damage = _unpacker(source, compression)
+def _decompressed(compressed: Any, compression: str) -> Iterator[bytearray]:
+    source = WatchedStream(compressed)
+    stream, damage = _decompressor(source, compression)
     size, ended = _CHUNK, False
     while not ended:
         chunk = bytearray()
         try:
             # A little at a time, so that damage is met close to the line that it spoils.
-            while len(chunk) < size and (piece := stream.read1(_CHUNK)):
-                chunk += piece
+            while len(chunk) < size and (data := stream.read1(_CHUNK)):
+                chunk += data
         except damage as error:
             if source.failure:
                 raise source.failure from None
             yield chunk
             raise Unreadable(f"the {compression} archive is truncated or damaged ({error}).") from error
-        size, ended = BATCH_BYTES, not piece
+        size, ended = BATCH_BYTES, not data
         yield chunk
 
 
-class _Watched(io.RawIOBase):
-    """Remembers a failure of the storage, which can be of the same type as damage in an archive."""
+class WatchedStream(io.RawIOBase):
+    """Remembers a failure of the storage, which a parser may pass on as it does damage in the file."""
 
     def __init__(self, stream: Any) -> None:
         self._stream = stream
@@ -177,9 +177,21 @@ class _Watched(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
+    def read(self, size: int | None = None) -> bytes:
+        return self._call(self._stream.read, size)
+
     def readinto(self, buffer: Any) -> int:
+        return self._call(self._stream.readinto, buffer)
+
+    def seek(self, position: int, whence: int = 0) -> int:
+        return self._call(self._stream.seek, position, whence)
+
+    def tell(self) -> int:
+        return self._stream.tell()
+
+    def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
         try:
-            return self._stream.readinto(buffer)
+            return method(*arguments)
         except Exception as error:
             self.failure = error
             raise

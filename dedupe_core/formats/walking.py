@@ -21,7 +21,7 @@ _MAGIC = re.compile(r"[*?\[]")
 _STUDY = re.compile(r".*\.duckdb(\.wal|\.tmp)?")
 _LITTER = re.compile(r"\.dupelab-.*|\..*\.(scan|crc|partial)|\.git|\._.*|~\$.*|__MACOSX")
 """What programs leave in folders. It is never input, so it is passed over without a note."""
-_OWN_OPENING = re.compile(
+_DUPELAB_OPENING = re.compile(
     rb'(\xef\xbb\xbf)?pair,id_a,id_b,text_a,|\{"pair": "[0-9a-f-]{33}", "id_a"'
     rb"|\s*<!doctype html>\s*<!-- Written by dupelab|# Removes near-duplicates with .*Written by dupelab"
 )
@@ -61,13 +61,13 @@ def _advance(patterns: frozenset[_Pattern], name: str) -> frozenset[_Pattern]:
 class Search:
     """The files of one input."""
 
-    def __init__(self, place: str, exclude: UPath | None) -> None:
-        if not place:
+    def __init__(self, given: str, exclude: UPath | None) -> None:
+        if not given:
             raise DupelabError("An input's name is empty.")
-        self._start = storage.locate(place)
+        self._start = storage.locate(given)
         self._local = storage.is_local(self._start)
         self.protocol = "file" if self._local else self._start.protocol
-        self.shown, self.redacted = str(self._start), place != redact(place)
+        self.shown, self.redacted = str(self._start), given != redact(given)
         same_storage = exclude is not None and (
             storage.is_local(exclude) if self._local else exclude.protocol == self.protocol
         )
@@ -76,33 +76,33 @@ class Search:
         self._globbed: set[tuple[str, frozenset[_Pattern]]] = set()
         self.left_out: dict[str, str] = {}
         """Why each path that might have been input was passed over."""
-        with remote.reaching(place):
+        with remote.reaching(given):
             self._fs = self._start.fs
             search = (
-                self._search_web if is_web(place) and not re.search(r"\*|/$", redact(place)) else self._search
+                self._search_web if is_web(given) and not re.search(r"\*|/$", redact(given)) else self._search
             )
-            self.base, self.found, self.names_one_file = search(place)
+            self.base, self.found, self.names_one_file = search(given)
         if not self.found:
             raise DupelabError(
-                f"{redact(place)} holds no input. Hidden files, studies and results are not read."
+                f"{redact(given)} holds no input. Hidden files, studies and results are not read."
             )
 
     def locate(self, path: str) -> UPath:
         options = self._start.storage_options
         return UPath(path) if self._local else UPath(path, protocol=self.protocol, **options)
 
-    def _search_web(self, place: str) -> tuple[str, list[Found], bool]:
+    def _search_web(self, given: str) -> tuple[str, list[Found], bool]:
         path = self._start.path
-        return posixpath.dirname(path), [Found(path, place, self._size(path))], True
+        return posixpath.dirname(path), [Found(path, given, self._size(path))], True
 
     def _size(self, path: str) -> int:
         if (size := self._fs.size(path)) is None:
             raise DupelabError(f"{path}: the server does not say how long the file is. Download it first.")
         return int(size)
 
-    def _search(self, place: str) -> tuple[str, list[Found], bool]:
+    def _search(self, given: str) -> tuple[str, list[Found], bool]:
         """The folder that names start from, the files, and whether the input names one file outright."""
-        place = redact(place)
+        given = redact(given)
         path = self._start.path.rstrip("/") or "/"
         if self._local and ".." in path.split("/"):
             before, _, after = f"{path}/".rpartition("/../")
@@ -113,16 +113,16 @@ class Search:
         if self._fs.isdir(path) or (not self._local and self._fs.isfile(path)):
             return path, list(self._walk(path)), False
         if self._local and self._fs.exists(path):
-            raise DupelabError(f"{place} is not a regular file. Input is read twice, so it cannot be a pipe.")
+            raise DupelabError(f"{given} is not a regular file. Input is read twice, so it cannot be a pipe.")
         if not (magic := _MAGIC.search(path)):
             with suppress(FileNotFoundError):
                 self._fs.info(path)  # raises the cause, such as a refusal, that `isfile` hides
-            raise DupelabError(f"{place}: no such file or folder.")
+            raise DupelabError(f"{given}: no such file or folder.")
         base = posixpath.dirname(path[: magic.start()])
         pattern = tuple(part for part in path[len(base) :].split("/") if part)
         found = list(self._glob(base, frozenset([pattern]))) if self._fs.isdir(base) else []
         if not found:
-            raise DupelabError(f"{place}: no file matches.")
+            raise DupelabError(f"{given}: no file matches.")
         return base, found, False
 
     def _holds_files(self, path: str) -> bool:
@@ -194,14 +194,14 @@ class Search:
                 passed[path] = "hidden"
             elif is_dataset and name.startswith("cache-") and name.endswith(".arrow"):
                 passed[path] = "a dataset's cache"
-            elif _STUDY.fullmatch(name) or (is_workplace and is_file and self._is_ours(path)):
+            elif _STUDY.fullmatch(name) or (is_workplace and is_file and self._is_written_by_dupelab(path)):
                 passed[path] = "a study or one of its files"
             else:
                 entries[path] = listed[path]
         return entries, passed
 
-    def _is_ours(self, path: str) -> bool:
-        return bool(_OWN_OPENING.match(self._fs.cat_file(path, start=0, end=200)))
+    def _is_written_by_dupelab(self, path: str) -> bool:
+        return bool(_DUPELAB_OPENING.match(self._fs.cat_file(path, start=0, end=200)))
 
     def _real(self, path: str) -> str:
         return PurePath(os.path.realpath(path)).as_posix() if self._local else path.rstrip("/")

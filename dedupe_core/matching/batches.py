@@ -113,7 +113,7 @@ def _gather_all(
             bundles, place = numbered(bundle_of[own].max() + 1, bundle_of[own])
             jobs.append((shard, group(rows, place[bundle_of[own]], len(bundles)), columns))
             present.append(bundles.tolist())
-    gathered = runner.run("gathering", _gather, jobs, tidy=_drop_texts if last_reader else None)
+    gathered = runner.run("gathering", _gather, jobs, cleanup=_drop_texts if last_reader else None)
     sizes = [table["size"].to_numpy() for table in gathered]
     sources: dict[int, list[tuple[UPath, int]]] = {}
     for bundles, folder in zip(present, runner.outputs("gathering", len(jobs)), strict=True):

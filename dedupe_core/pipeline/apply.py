@@ -149,7 +149,7 @@ def _write(_: UPath, jobs: list[_Copy], options: Input, folder: UPath) -> pa.Tab
             broken[set_aside] = True
             kept = ~broken
             kept[removed] = False
-            format_of(file, options).write(file, options, kept, new_texts, kept_folder / file.name)
+            format_of(file, options).write(kept, new_texts, kept_folder / file.name)
             if len(set_aside):
-                format_of(file, options).write(file, options, broken, {}, folder / SET_ASIDE / file.name)
+                format_of(file, options).write(broken, {}, folder / SET_ASIDE / file.name)
     return pa.table({})

@@ -121,7 +121,7 @@ def _absent_fields(files: list[InputFile], config: Config) -> set[str]:
         record
         for file in files
         if file.role != "companion"
-        for record in format_of(file, config.input).head(file, config.input, _RECORDS_SEARCHED)
+        for record in format_of(file, config.input).head(_RECORDS_SEARCHED)
     )
     absent = optional - needed - {str(config.keep.field)}
     for record in islice(heads, _RECORDS_SEARCHED if absent else 0):

@@ -16,7 +16,7 @@ from upath import UPath
 from dedupe_core.config import Config, parse
 from dedupe_core.errors import DupelabError
 from dedupe_core.execution import ownership, remote, storage
-from dedupe_core.execution.threads import ahead
+from dedupe_core.execution.threads import prefetched
 from dedupe_core.pipeline.summary import AuditSummary, Summary
 
 FORMAT_VERSION = 2
@@ -82,7 +82,7 @@ class Record:
             storage.create(self.folder / name) as sink,
             pq.ParquetWriter(sink, first.schema, **options) as out,
         ):
-            for table in chain([first], ahead(tables)):
+            for table in chain([first], prefetched(tables)):
                 out.write_table(table)
 
     def require_current(self) -> None:

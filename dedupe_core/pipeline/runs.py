@@ -46,27 +46,27 @@ def find(
     folder, resources = storage.locate(out), resources or Resources()
     reference = list_input(config.reference.paths, folder) if config.reference else Listing()
     listing = list_input(inputs, folder, reference.files)
-    files, every = listing.files, listing.files + reference.files
-    before = stamps(every)
+    files, all_files = listing.files, listing.files + reference.files
+    before = stamps(all_files)
     earlier = ownership.Replacement(folder, _RESULTS, "run")
     with (
         staging_output(
             folder,
-            work_identity(every, before, stored_tables(config), and_apply),
+            work_identity(all_files, before, stored_tables(config), and_apply),
             resources,
-            lambda: _require_room(earlier, every, overwrite),
-        ) as draft,
-        open_runner(draft.folder, resources, progress) as runner,
+            lambda: _require_room(earlier, all_files, overwrite),
+        ) as staged,
+        open_runner(staged.folder, resources, progress) as runner,
     ):
-        prints = fingerprints(runner, every)
-        record, outcome = find_removals(runner, listing, reference, prints, config, draft.results, folder)
+        checksums = fingerprints(runner, all_files)
+        record, outcome = find_removals(runner, listing, reference, checksums, config, staged.results, folder)
         if and_apply:
             if not record.summary.counts.cut:
                 runner.discard("reading", "*.arrow")  # the kept files take their place on disk
-            write_kept(runner, record, files, draft.results, (outcome.corpus, outcome.left))
-        require_unchanged(every, before, stamps(every), "this run began")
-        storage.write_bytes(draft.results / SUMMARY, record.summary.to_json())
-        draft.publish(runner, earlier)
+            write_kept(runner, record, files, staged.results, (outcome.corpus, outcome.left))
+        require_unchanged(all_files, before, stamps(all_files), "this run began")
+        storage.write_bytes(staged.results / SUMMARY, record.summary.to_json())
+        staged.publish(runner, earlier)
     return replace(record, folder=folder)
 
 
@@ -87,14 +87,14 @@ def apply(
     with (
         staging_output(
             record.folder, identity, resources, lambda: _require_unapplied(record, earlier, overwrite)
-        ) as draft,
-        open_runner(draft.folder, resources, progress) as runner,
+        ) as staged,
+        open_runner(staged.folder, resources, progress) as runner,
     ):
         found = [entry.fingerprint for entry in record.summary.inputs]
         require_unchanged(files, found, fingerprints(runner, files), "`find` read it")
-        write_kept(runner, record, files, draft.results)
+        write_kept(runner, record, files, staged.results)
         require_unchanged(files, before, stamps(files), "`apply` began")
-        draft.publish(runner, earlier)
+        staged.publish(runner, earlier)
     return replace(record, left_out=added_files(record, files))
 
 

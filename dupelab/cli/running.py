@@ -45,9 +45,9 @@ def _finder(name: str, summary: str) -> Callable[..., None]:
         keys = options.reading(no_quotes, skip_bad, text=text, id=id, source=source, encoding=encoding)
         keys |= {"roles": roles, "format": format, "header": header}
         keys |= {"vectors": vectors, "preset": preset, "reference": reference, "overwrite": overwrite}
-        means = {"threads": threads, "scheduler": scheduler, "memory_limit": memory_limit}
+        resources = {"threads": threads, "scheduler": scheduler, "memory_limit": memory_limit}
         with progress_bar() as progress:
-            record = getattr(runs, name)(inputs, config, out=out, progress=progress, **keys, **means)
+            record = getattr(runs, name)(inputs, config, out=out, progress=progress, **keys, **resources)
         if not (config or preset):
             say("No --config or --preset was given, so the default stages ran.")
         _summarise(record)
@@ -100,11 +100,11 @@ def _summarise(record: "Record") -> None:
             f"Passages are cut from {counts.cut:,} of those that stay: "
             f"a further {share(counts.cut_characters, counts.input_characters)} of the text."
         )
-    for stage, own in zip(record.config.stage, record.summary.stages, strict=True):
-        say(f"  {own.stage}. {stage.describe()}: {_stage_result(own)}")
-    for own in record.summary.stages:
-        if plain := own.plain_minhash:
-            _say_what_stayed(plain.staying_here, plain.removed - own.removed)
+    for stage, summary in zip(record.config.stage, record.summary.stages, strict=True):
+        say(f"  {summary.stage}. {stage.describe()}: {_stage_result(summary)}")
+    for summary in record.summary.stages:
+        if plain := summary.plain_minhash:
+            _say_what_stayed(plain.staying_here, plain.removed - summary.removed)
     if splits := record.summary.splits:
         say(
             f"The {counted(splits.evaluation_rows, 'evaluation row stays', 'evaluation rows stay')}. "
@@ -117,7 +117,7 @@ def _summarise(record: "Record") -> None:
     if counts.empty:
         lacking = "usable vector" if record.config.input.vectors else "text, or only a placeholder"
         say(f"{counted(counts.empty, 'document has', 'documents have')} no {lacking}, and will stay.")
-    if unread := max(own.without_vector for own in record.summary.stages):
+    if unread := max(summary.without_vector for summary in record.summary.stages):
         say(
             f"The model cannot read {counted(unread, 'document, which was', 'documents, which were')} "
             "not compared. Try a multilingual one."

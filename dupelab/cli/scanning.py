@@ -81,14 +81,14 @@ def scan(
     opened = Study(study)
     earlier = opened.pool().plan if add and (not inputs or opened.scanned) else None
     plan = runs.make_plan(inputs or (), add=add or (), earlier=earlier, **keys)
-    means = {
+    resources = {
         "threads": threads,
         "scheduler": scheduler,
         "memory_limit": memory_limit,
         "work_folder": work_folder,
     }
     with progress_bar() as progress:
-        pool = opened.scan(plan, runs.working(means, {})[0], progress)
+        pool = opened.scan(plan, runs.working(resources, {})[0], progress)
     _summarise(pool)
     say(f"The study is {study}. Label pairs with `dupelab app`, or through files with `dupelab pairs`.")
 

@@ -63,8 +63,8 @@ def obstacles(config: Config, tool: Tool) -> list[str]:
         found.append("it chains matches into connected clusters")
     if not tool.takes_words and stage.shingle == "word":
         found.append("its shingles are characters, never words")
-    if stage.bands < tool.least_bands:
-        found.append(f"it needs at least {tool.least_bands} bands")
+    if stage.bands < tool.min_bands:
+        found.append(f"it needs at least {tool.min_bands} bands")
     if any("|" in name for name in (*config.input.text_fields, config.input.source or "")):
         found.append("it takes one name for a field, not several")
     unknown = [
@@ -87,7 +87,7 @@ def nearest(config: Config, tool: Tool) -> Config:
         keys = other.model_dump(include={"shingle", "shingle_size"}) if other else {}
         keys |= {"threshold": DEFAULT_THRESHOLD if other else 0.95}
     stage = MinHash.model_validate(keys)
-    changes: dict[str, object] = {"bands": max(stage.bands, tool.least_bands)}
+    changes: dict[str, object] = {"bands": max(stage.bands, tool.min_bands)}
     if stage.verify and not tool.verifies:
         bands, rows = unverified_bands(stage.threshold)
         changes = {"bands": bands, "rows": rows, "verify": False, "above": False}

@@ -25,7 +25,7 @@ class Tool:
     takes_words: bool = True
     tells_clusters: bool = True
     """Whether the script learns the clusters, and so can choose the copy that stays."""
-    least_bands: int = 1
+    min_bands: int = 1
 
 
 _DATATROVE = Tool(
@@ -104,7 +104,7 @@ _DATASKETCH = Tool(
         "dupelab counts capped documents it takes longer and may remove more.",
     ),
     verifies=True,
-    least_bands=2,
+    min_bands=2,
 )
 
 TOOLS = {tool.name: tool for tool in (_DATATROVE, _TEXT_DEDUP, _NEMO_CURATOR, _DATA_JUICER, _DATASKETCH)}

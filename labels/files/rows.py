@@ -86,7 +86,7 @@ def read_file(path: str | Path, encoding: str | None = None, name: str | None = 
     file = InputFile(located, name, located.stat().st_size)
     options = parse(Input, {"text": "label", "encoding": encoding}, name)
     reader = format_of(file, options)
-    sheet = _sheet(list(reader.records(file, options)), name, kind not in ("json", "jsonl"))
+    sheet = _sheet(list(reader.records()), name, kind not in ("json", "jsonl"))
     return sheet._replace(encoding=reader.layout.chosen_encoding)
 
 

@@ -47,8 +47,8 @@ def read(path, fields=(), size=1 << 25, **keys):
     """Each column as a list."""
     options, columns = Input(**keys), {}
     for file in list_files([str(path)]):
-        for extent in format_of(file, options).split(file, options, size):
-            for table in format_of(file, options).read(extent, options, fields):
+        for split in format_of(file, options).split(size):
+            for table in format_of(file, options).read(split, fields):
                 table.validate(full=True)
                 for name, values in table.to_pydict().items():
                     columns.setdefault(name, []).extend(values)
@@ -58,5 +58,5 @@ def read(path, fields=(), size=1 << 25, **keys):
 def write(path, flags, new_texts=None, **keys):
     (file,) = list_files([str(path)])
     options, out = Input(**keys), path.parent / "written" / path.name
-    format_of(file, options).write(file, options, np.array(flags, np.bool_), new_texts or {}, UPath(out))
+    format_of(file, options).write(np.array(flags, np.bool_), new_texts or {}, UPath(out))
     return out

@@ -25,8 +25,8 @@ class Arrow(Columnar):
 
     title = "an Arrow file"
 
-    def batches(self, extent: InputSplit, selection: Selection | None = None) -> Iterator[pa.RecordBatch]:
-        with self.opened(extent.file) as stream:
+    def batches(self, split: InputSplit, selection: Selection | None = None) -> Iterator[pa.RecordBatch]:
+        with self.opened(split.file) as stream:
             if _is_stream(stream):
                 reader = stored = pa.ipc.open_stream(stream)
             else:
@@ -41,7 +41,7 @@ class Arrow(Columnar):
                 rows += len(batch)
             # A stream cut between two batches reads without complaint.
             if stored is reader and stream.read_at(8, stream.size() - 8) != _END_MARK:
-                raise extent.file.error(
+                raise split.file.error(
                     "the Arrow stream lacks its end mark: it is truncated.", f"row {rows + 1}"
                 )
             if not rows:

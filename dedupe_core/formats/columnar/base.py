@@ -13,7 +13,7 @@ from upath import UPath
 
 from dedupe_core.errors import DupelabError
 from dedupe_core.formats.base import (
-    LARGEST_RECORD,
+    MAX_RECORD_BYTES,
     TOO_LARGE,
     Flags,
     Format,
@@ -26,7 +26,7 @@ from dedupe_core.formats.columnar.batches import as_records, filtered, select_at
 from dedupe_core.formats.columnar.compaction import Compactor
 from dedupe_core.formats.columnar.pandas_index import RangeIndex
 from dedupe_core.formats.selection import Selection
-from dedupe_core.formats.streams import create_bytes, open_seekable, read_ahead
+from dedupe_core.formats.streams import WatchedStream, create_bytes, open_seekable, read_ahead
 
 _ROW_GROUP_BYTES = 32 << 20
 
@@ -49,7 +49,7 @@ class Columnar(Format):
     title: str
 
     @abstractmethod
-    def batches(self, extent: InputSplit, selection: Selection | None = None) -> Iterator[pa.RecordBatch]:
+    def batches(self, split: InputSplit, selection: Selection | None = None) -> Iterator[pa.RecordBatch]:
         """At least the selected columns. A file without rows gives one empty batch, for its schema."""
 
     @abstractmethod
@@ -58,14 +58,14 @@ class Columnar(Format):
     @abstractmethod
     def copy(self, file: InputFile, rows: int) -> Copy: ...
 
-    def rows_before(self, extent: InputSplit) -> int:
+    def rows_before(self, split: InputSplit) -> int:
         return 0
 
     @contextmanager
     def opened(self, file: InputFile) -> Iterator[pa.NativeFile]:
         """Arrow raises OSError for damage too, but then there is no errno and the storage has not failed."""
         with open_seekable(file) as stream:
-            watched = _Watched(stream)
+            watched = WatchedStream(stream)
             try:
                 yield pa.PythonFile(watched, "r") if isinstance(stream, pa.PythonFile) else stream
             except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
@@ -80,20 +80,20 @@ class Columnar(Format):
         records = as_records(next(self.batches(whole(file))).slice(0, count))
         return [record for record in records if isinstance(record, dict)]
 
-    def read(self, extent: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
-        selection, first = Selection(extent.file, options, fields), 0
+    def read(self, split: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
+        selection, first = Selection(split.file, options, fields), 0
 
-        def place(index: int) -> str:
-            return f"row {self.rows_before(extent) + first + index + 1}"
+        def location(index: int) -> str:
+            return f"row {self.rows_before(split) + first + index + 1}"
 
-        for batch in self.batches(extent, selection):
+        for batch in self.batches(split, selection):
             table = select_at_once(batch, selection)
             if table is None:
-                table = selection.from_records(as_records(batch), place)
-            if table["text"].nbytes > LARGEST_RECORD:
+                table = selection.from_records(as_records(batch), location)
+            if table["text"].nbytes > MAX_RECORD_BYTES:
                 sizes = pc.binary_length(table["text"]).fill_null(0).to_numpy()
-                if sizes.max() > LARGEST_RECORD:
-                    raise extent.file.error(f"{TOO_LARGE}.", place(int(sizes.argmax())))
+                if sizes.max() > MAX_RECORD_BYTES:
+                    raise split.file.error(f"{TOO_LARGE}.", location(int(sizes.argmax())))
             yield table
             first += len(batch)
 
@@ -171,34 +171,6 @@ def _kept_tables(
         size += kept.nbytes
         position += len(batch)
     yield pa.Table.from_batches(waiting)
-
-
-class _Watched:
-    """Remembers a failure of the storage, which Arrow passes on as it does its own errors."""
-
-    def __init__(self, stream: pa.NativeFile) -> None:
-        self._stream = stream
-        self.failure: Exception | None = None
-        self.closed = False
-
-    def read(self, size: int | None = None) -> bytes:
-        return self._call(self._stream.read, size)
-
-    def seek(self, position: int, whence: int = 0) -> int:
-        return self._call(self._stream.seek, position, whence)
-
-    def tell(self) -> int:
-        return self._stream.tell()
-
-    def close(self) -> None:
-        self.closed = True
-
-    def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
-        try:
-            return method(*arguments)
-        except Exception as error:
-            self.failure = error
-            raise
 
 
 def empty_batch(schema: pa.Schema) -> pa.RecordBatch:

@@ -37,27 +37,27 @@ class Parquet(Columnar):
     def split(self, file: InputFile, options: Input, size: int) -> list[InputSplit]:
         if file.size <= size // 8 or compression_of(file.name):
             return [whole(file)]
-        extents, start, held = [], 0, 0
+        splits, start, held = [], 0, 0
         metadata = self._metadata(file)
         for group in range(metadata.num_row_groups):
             held += metadata.row_group(group).total_byte_size
             if held >= size or group == metadata.num_row_groups - 1:
-                extents.append(InputSplit(file, start, group + 1, held))
+                splits.append(InputSplit(file, start, group + 1, held))
                 start, held = group + 1, 0
-        return extents or [whole(file)]
+        return splits or [whole(file)]
 
-    def rows_before(self, extent: InputSplit) -> int:
-        metadata = self._metadata(extent.file)
-        return sum(metadata.row_group(group).num_rows for group in range(extent.start))
+    def rows_before(self, split: InputSplit) -> int:
+        metadata = self._metadata(split.file)
+        return sum(metadata.row_group(group).num_rows for group in range(split.start))
 
-    def batches(self, extent: InputSplit, selection: Selection | None = None) -> Iterator[pa.RecordBatch]:
-        with self.opened(extent.file) as stream:
+    def batches(self, split: InputSplit, selection: Selection | None = None) -> Iterator[pa.RecordBatch]:
+        with self.opened(split.file) as stream:
             metadata = pq.read_metadata(stream)
             schema = metadata.schema.to_arrow_schema()
             columns = outer_columns(schema, selection) if selection else None
             int96 = _int96_leaves(metadata, schema, columns)
             metadata = with_bare_columns(metadata, int96) if int96 else metadata
-            for batch in _row_batches(stream, metadata, extent, columns):
+            for batch in _row_batches(stream, metadata, split, columns):
                 yield with_spelled_int96(batch, dict(int96.values())) if int96 else batch
 
     def schema(self, file: InputFile) -> pa.Schema:
@@ -83,7 +83,7 @@ class Parquet(Columnar):
 
 
 def _row_batches(
-    stream: pa.NativeFile, metadata: pq.FileMetaData, extent: InputSplit, columns: list[str] | None
+    stream: pa.NativeFile, metadata: pq.FileMetaData, split: InputSplit, columns: list[str] | None
 ) -> Iterator[pa.RecordBatch]:
     reader = pq.ParquetFile(
         stream, metadata=metadata, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
@@ -93,19 +93,19 @@ def _row_batches(
             reader.schema_arrow if columns is None else pa.schema(map(reader.schema_arrow.field, columns))
         )
     rows, encoded = 8, None
-    for group in range(extent.start, min(extent.stop, reader.num_row_groups)):
+    for group in range(split.start, min(split.stop, reader.num_row_groups)):
         about = metadata.row_group(group)
-        most = min(BATCH_BYTES * about.num_rows // (about.total_byte_size + 1) + 1, _MAX_ROWS)
-        for batch in reader.iter_batches(min(rows, most), [group], columns, use_threads=False):
+        max_rows = min(BATCH_BYTES * about.num_rows // (about.total_byte_size + 1) + 1, _MAX_ROWS)
+        for batch in reader.iter_batches(min(rows, max_rows), [group], columns, use_threads=False):
             encoded = encoded_columns(batch.schema) if encoded is None else encoded
             if (repeated := dictionary_bytes(batch, encoded)) > BATCH_BYTES // 2:
                 # Each batch comes with a copy of the dictionaries, so batches are made as large as those.
-                reader.reader.set_batch_size(most * (repeated // BATCH_BYTES + 1))
-                for at in range(0, len(batch), most):
-                    yield with_large_dictionaries_pruned(batch.slice(at, most), encoded)
+                reader.reader.set_batch_size(max_rows * (repeated // BATCH_BYTES + 1))
+                for at in range(0, len(batch), max_rows):
+                    yield with_large_dictionaries_pruned(batch.slice(at, max_rows), encoded)
                 continue
             # A dictionary hides how large the rows are, so each batch sizes the next.
-            rows = min(BATCH_BYTES * len(batch) // (batch.nbytes + 1) + 1, 16 * rows, most)
+            rows = min(BATCH_BYTES * len(batch) // (batch.nbytes + 1) + 1, 16 * rows, max_rows)
             reader.reader.set_batch_size(rows)
             yield batch
 
@@ -114,10 +114,10 @@ def _int96_leaves(
     metadata: pq.FileMetaData, schema: pa.Schema, columns: list[str] | None
 ) -> dict[int, tuple[Route, pa.DataType]]:
     """Those in the named columns, by their places among the file's leaves."""
-    places = {at for at, leaf in enumerate(metadata.schema) if leaf.physical_type == "INT96"}
+    indices = {at for at, leaf in enumerate(metadata.schema) if leaf.physical_type == "INT96"}
     leaves = (leaf for field in schema for leaf in leaf_types(field.type, (field.name,)))
     return {
         at: (route, kind)
-        for at, (route, kind) in enumerate(leaves if places else ())
-        if at in places and (columns is None or route[0] in columns)
+        for at, (route, kind) in enumerate(leaves if indices else ())
+        if at in indices and (columns is None or route[0] in columns)
     }

@@ -78,8 +78,8 @@ class _Dataset:
                 split: [path for path in self._shards if posixpath.dirname(path) == f"../{split}"]
                 for split in info.get("splits") or ()
             }
-            own = json.loads(state).get("_split") or posixpath.basename(self._folder)
-            splits[own] = self._paths
+            split = json.loads(state).get("_split") or posixpath.basename(self._folder)
+            splits[split] = self._paths
         self._correct(info, splits, drop_empty=False)
         return _json_if_changed(info, text)
 

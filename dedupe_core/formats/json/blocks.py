@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dedupe_core.errors import DupelabError
-from dedupe_core.formats.base import BATCH_BYTES, LARGEST_RECORD, TOO_LARGE, Input, InputSplit
+from dedupe_core.formats.base import BATCH_BYTES, MAX_RECORD_BYTES, TOO_LARGE, Input, InputSplit
 from dedupe_core.formats.json.spans import NEWLINE, element_spans, line_spans
 from dedupe_core.formats.streams import BOM, Unreadable, compression, is_utf8, open_bytes
 
@@ -17,7 +17,7 @@ from dedupe_core.formats.streams import BOM, Unreadable, compression, is_utf8, o
 class Block:
     """Its bytes hold only until the next block is read."""
 
-    extent: InputSplit
+    split: InputSplit
     data: np.ndarray
     spans: np.ndarray
     lines_before: int
@@ -27,34 +27,34 @@ class Block:
         start, stop = self.spans[index]
         return self.data[start:stop].tobytes()
 
-    def place(self, index: int) -> str:
+    def location(self, index: int) -> str:
         record = self.record(index)
         first = self.spans[index, 0] + len(record) - len(record.lstrip())
-        return _line(self.extent, self.lines_before + int(np.searchsorted(self._line_ends, first)))
+        return _line(self.split, self.lines_before + int(np.searchsorted(self._line_ends, first)))
 
     @cached_property
     def _line_ends(self) -> np.ndarray:
         return np.flatnonzero(self.data == NEWLINE)
 
 
-def is_seekable(extent: InputSplit, options: Input) -> bool:
-    return is_utf8(options.encoding) and not compression(extent.file)
+def is_seekable(split: InputSplit, options: Input) -> bool:
+    return is_utf8(options.encoding) and not compression(split.file)
 
 
-def line_blocks(extent: InputSplit, options: Input, size: int = BATCH_BYTES) -> Iterator[Block]:
-    with open_bytes(extent.file, options.encoding) as stream:
-        window = _Window(extent, options, stream, size)
+def line_blocks(split: InputSplit, options: Input, size: int = BATCH_BYTES) -> Iterator[Block]:
+    with open_bytes(split.file, options.encoding) as stream:
+        window = _Window(split, options, stream, size)
         while not window.ended:
             data = window.fill()
             spans, used, lines = line_spans(data, window.ended)
             if len(spans):
-                yield Block(extent, data[:used], spans, window.lines)
+                yield Block(split, data[:used], spans, window.lines)
             window.advance(used, lines)
 
 
-def array_blocks(extent: InputSplit, options: Input, size: int = BATCH_BYTES) -> Iterator[Block]:
-    with open_bytes(extent.file, options.encoding) as stream:
-        window = _Window(extent, options, stream, size)
+def array_blocks(split: InputSplit, options: Input, size: int = BATCH_BYTES) -> Iterator[Block]:
+    with open_bytes(split.file, options.encoding) as stream:
+        window = _Window(split, options, stream, size)
         opening = window.fill()[:4096].tobytes().partition(b"[")[0]
         window.advance(len(opening) + 1, opening.count(b"\n"))
         closed = False
@@ -63,7 +63,7 @@ def array_blocks(extent: InputSplit, options: Input, size: int = BATCH_BYTES) ->
             spans, used, closed = element_spans(data)
             lines = _newlines(data[:used])
             if len(spans):
-                yield Block(extent, data[: spans[-1, 1]], spans, window.lines)
+                yield Block(split, data[: spans[-1, 1]], spans, window.lines)
             window.advance(used, lines)
             if window.ended and not closed:
                 raise window.error("the array never ends: it is truncated, or a quote or bracket is open.")
@@ -73,32 +73,32 @@ def array_blocks(extent: InputSplit, options: Input, size: int = BATCH_BYTES) ->
             window.advance(len(data), _newlines(data))
 
 
-def single_block(extent: InputSplit, options: Input) -> Iterator[Block]:
-    with open_bytes(extent.file, options.encoding) as stream:
-        window = _Window(extent, options, stream, BATCH_BYTES)
+def single_block(split: InputSplit, options: Input) -> Iterator[Block]:
+    with open_bytes(split.file, options.encoding) as stream:
+        window = _Window(split, options, stream, BATCH_BYTES)
         data = window.fill()
         while not window.ended:
             data = window.fill()
-        yield Block(extent, data, np.array([[0, len(data)]], np.int64), 0)
+        yield Block(split, data, np.array([[0, len(data)]], np.int64), 0)
 
 
 class _Window:
     """The bytes of an extent that have been read and not yet used."""
 
-    def __init__(self, extent: InputSplit, options: Input, stream: Any, size: int) -> None:
-        self._extent, self._stream, self._size = extent, stream, size
-        self._left = extent.stop - extent.start if is_seekable(extent, options) else 1 << 62
-        if extent.start:
-            stream.seek(extent.start)
+    def __init__(self, split: InputSplit, options: Input, stream: Any, size: int) -> None:
+        self._extent, self._stream, self._size = split, stream, size
+        self._left = split.stop - split.start if is_seekable(split, options) else 1 << 62
+        if split.start:
+            stream.seek(split.start)
         self._buffer = np.empty(min(size, self._left + 1), np.uint8)
         self._held = self.lines = 0
-        self._fresh = not extent.start
+        self._fresh = not split.start
         self.ended = False
 
     def fill(self) -> np.ndarray:
-        if self._held > LARGEST_RECORD:
+        if self._held > MAX_RECORD_BYTES:
             raise self.error(f"{TOO_LARGE}.")
-        wanted = min(max(self._size, 2 * self._held), self._held + self._left + 1, LARGEST_RECORD + 1)
+        wanted = min(max(self._size, 2 * self._held), self._held + self._left + 1, MAX_RECORD_BYTES + 1)
         if wanted > len(self._buffer):
             held, self._buffer = self._buffer[: self._held], np.empty(wanted, np.uint8)
             self._buffer[: self._held] = held
@@ -132,10 +132,10 @@ def _newlines(data: np.ndarray) -> int:
     return int(np.count_nonzero(data == NEWLINE))
 
 
-def _line(extent: InputSplit, lines_before: int) -> str:
+def _line(split: InputSplit, lines_before: int) -> str:
     """The lines of earlier extents are counted only now, for a message."""
-    if extent.start:
-        with open_bytes(extent.file) as stream:
-            for at in range(0, extent.start, BATCH_BYTES):
-                lines_before += stream.read(min(BATCH_BYTES, extent.start - at)).count(b"\n")
+    if split.start:
+        with open_bytes(split.file) as stream:
+            for at in range(0, split.start, BATCH_BYTES):
+                lines_before += stream.read(min(BATCH_BYTES, split.start - at)).count(b"\n")
     return f"line {lines_before + 1}"

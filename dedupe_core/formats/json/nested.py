@@ -12,7 +12,8 @@ from upath import UPath
 from dedupe_core.formats.base import Flags, Format, Input, InputFile, InputSplit, whole
 from dedupe_core.formats.chats import SYSTEM, role_of
 from dedupe_core.formats.json.blocks import single_block
-from dedupe_core.formats.json.parsing import members, parse_records
+from dedupe_core.formats.json.editing import members
+from dedupe_core.formats.json.parsing import parse_records
 from dedupe_core.formats.selection import Record, Selection, uncuttable
 from dedupe_core.formats.streams import byte_order_mark, create_bytes, is_utf8
 from dedupe_core.formats.values import BadRecord, alternatives, flatten, has_field
@@ -50,8 +51,8 @@ class NestedJson(Format):
     def head(self, file: InputFile, options: Input, count: int) -> list[dict[str, Any]]:
         return [row.record for row in _rows(file, options)[0][:count] if isinstance(row.record, dict)]
 
-    def read(self, extent: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
-        selection, (rows, source) = Selection(extent.file, options, fields), _rows(extent.file, options)
+    def read(self, split: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
+        selection, (rows, source) = Selection(split.file, options, fields), _rows(split.file, options)
         records = [row.record for row in rows if isinstance(row.record, dict)]
         for name in selection.required:
             if records and not any(has_field(record, name) for record in records):
@@ -103,7 +104,9 @@ def _items(outer: Mapping[str, Any], paths: list[list[str]]) -> list[Row]:
     items, depth = level[:0], 0
     for at, (step, *others) in enumerate(zip(*(path[:-1] for path in paths), strict=False)):
         level = [((*path, step), it[step]) for path, it in level if isinstance(it, dict) and step in it]
-        inner = [((*path, n), it) for path, own in level if isinstance(own, list) for n, it in enumerate(own)]
+        inner = [
+            ((*path, n), it) for path, value in level if isinstance(value, list) for n, it in enumerate(value)
+        ]
         if set(others) - {step} or any(role_of(it) in _CHAT_ROLES for _, it in inner[:2]):
             break
         if inner:

@@ -1,18 +1,14 @@
 """Parsing a block of JSON records: by Arrow where it can, or else one at a time, with the same result."""
 
 import json
-import re
-from collections.abc import Iterator
-from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
-from pydantic_core import to_json
 
-from dedupe_core.formats.base import DEEPEST_NESTING
+from dedupe_core.formats.base import MAX_NESTING_DEPTH
 from dedupe_core.formats.json.blocks import Block
 from dedupe_core.formats.json.spans import all_objects, too_deep
 from dedupe_core.formats.selection import STRING, Record, Selection
@@ -20,7 +16,6 @@ from dedupe_core.formats.streams import undecodable
 from dedupe_core.formats.values import EXACT_FLOATS, BadRecord, lookup
 
 _DECODER = json.JSONDecoder()
-_PUNCTUATION = re.compile(r"[\s,:]*")
 _SAMPLE = 8
 _SMALL_BYTES = 1 << 16
 """A few records within this size are parsed before Arrow's reader would have started."""
@@ -43,16 +38,16 @@ class BlockParser:
         encoding = self._selection.options.encoding
         many = len(block.spans) > _SAMPLE or len(block.data) > _SMALL_BYTES
         if many and all_objects(block.data, block.spans) and _is_utf8(block.data):
-            table = self._at_once(block)
+            table = self._parse_with_arrow(block)
             if table is None and self._learn(parse_records(block, encoding, _SAMPLE)):
-                table = self._at_once(block)
+                table = self._parse_with_arrow(block)
             if table is not None:
                 return table
         records = parse_records(block, encoding)
         self._learn(records)
-        return self._selection.from_records(records, block.place)
+        return self._selection.from_records(records, block.location)
 
-    def _at_once(self, block: Block) -> pa.Table | None:
+    def _parse_with_arrow(self, block: Block) -> pa.Table | None:
         schema = _schema(self._types)
         if schema is None:
             return None
@@ -82,13 +77,13 @@ class BlockParser:
         return self._types != before
 
 
-def parse_records(block: Block, encoding: str | None, most: int | None = None) -> list[Record]:
-    return [_parse(block.data[start:stop], encoding) for start, stop in block.spans[:most].tolist()]
+def parse_records(block: Block, encoding: str | None, limit: int | None = None) -> list[Record]:
+    return [_parse(block.data[start:stop], encoding) for start, stop in block.spans[:limit].tolist()]
 
 
 def _parse(raw: np.ndarray, encoding: str | None) -> Record:
     if too_deep(raw):
-        return BadRecord(f"the record is nested deeper than the limit of {DEEPEST_NESTING} levels")
+        return BadRecord(f"the record is nested deeper than the limit of {MAX_NESTING_DEPTH} levels")
     try:
         source = str(raw.data, "utf-8").removeprefix("\ufeff")
         record = _DECODER.decode(source)
@@ -112,52 +107,6 @@ def _parse(raw: np.ndarray, encoding: str | None) -> Record:
             "a record must be a JSON object, not an array (read a file of one array with --format json)"
         )
     return record if isinstance(record, dict) else BadRecord("a record must be a JSON object")
-
-
-def with_text(record: bytes, name: str, text: str, ascii_only: bool) -> bytes | None:
-    """The record with one string replaced and every other byte as it was; None if that is no string."""
-    source = record.decode()
-    opening = source.index("{")
-    for steps in ([name], name.split(".")):
-        span: tuple[int, int] | None = (opening, len(source))
-        for step in steps:
-            span = span and _member(source, span[0], step)
-        if span and source[span[0]] == '"':
-            quoted = to_json(text, ensure_ascii=ascii_only)  # several times as fast as json.dumps
-            return b"".join([source[: span[0]].encode(), quoted, source[span[1] :].encode()])
-    return None
-
-
-class Member(NamedTuple):
-    """Where an item of an array, or a key of an object with its value, stands in the source."""
-
-    key: str | int
-    start: int
-    value: int
-    stop: int
-
-
-def members(source: str, at: int) -> Iterator[Member]:
-    """The members of the valid object or array that begins at `at`."""
-
-    def following(position: int) -> int:
-        return _PUNCTUATION.match(source, position).end()  # type: ignore[union-attr]
-
-    keyed, start = source[at] == "{", following(at + 1)
-    for index in count():
-        if source[start] in "]}":
-            return
-        key, after_key = _DECODER.raw_decode(source, start) if keyed else (index, start)
-        value = following(after_key)
-        stop = _DECODER.raw_decode(source, value)[1]
-        yield Member(key, start, value, stop)
-        start = following(stop)
-
-
-def _member(source: str, at: int, name: str) -> tuple[int, int] | None:
-    """Where the value of a key stands, in the object at `at`. Of repeated keys the last counts."""
-    found = [member for member in members(source, at) if member.key == name] if source[at] == "{" else []
-    return (found[-1].value, found[-1].stop) if found else None
 
 
 def _is_utf8(data: np.ndarray) -> bool:

@@ -13,7 +13,8 @@ from upath import UPath
 from dedupe_core.execution import storage
 from dedupe_core.formats.base import BATCH_BYTES, Flags, Format, Input, InputFile, InputSplit, whole
 from dedupe_core.formats.json.blocks import Block, array_blocks, is_seekable, line_blocks, single_block
-from dedupe_core.formats.json.parsing import BlockParser, parse_records, with_text
+from dedupe_core.formats.json.editing import with_text
+from dedupe_core.formats.json.parsing import BlockParser, parse_records
 from dedupe_core.formats.json.spans import joined
 from dedupe_core.formats.selection import Selection, uncuttable
 from dedupe_core.formats.streams import byte_order_mark, create_bytes, is_utf8, read_ahead
@@ -24,7 +25,7 @@ _GLANCE = 1 << 16
 
 class _Json(Format):
     @abstractmethod
-    def blocks(self, extent: InputSplit, options: Input, size: int = BATCH_BYTES) -> Iterator[Block]: ...
+    def blocks(self, split: InputSplit, options: Input, size: int = BATCH_BYTES) -> Iterator[Block]: ...
 
     def head(self, file: InputFile, options: Input, count: int) -> list[dict[str, Any]]:
         records: list[Any] = []
@@ -33,7 +34,7 @@ class _Json(Format):
                 if not isinstance(record, BadRecord):
                     records.append(record)
                 elif not options.skip_bad:
-                    raise file.error(f"{record}.", block.place(index))
+                    raise file.error(f"{record}.", block.location(index))
             if len(records) == count:
                 break
         return records
@@ -41,13 +42,13 @@ class _Json(Format):
     def records(self, file: InputFile, options: Input) -> Iterator[tuple[str, Any]]:
         for block in self.blocks(whole(file), options):
             for index, record in enumerate(parse_records(block, options.encoding)):
-                yield block.place(index), record
+                yield block.location(index), record
 
-    def read(self, extent: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
-        selection = Selection(extent.file, options, fields)
+    def read(self, split: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
+        selection = Selection(split.file, options, fields)
         parser = BlockParser(selection)
-        checked = extent.start > 0  # the first extent answers for the whole file
-        for block in self.blocks(extent, options):
+        checked = split.start > 0  # the first extent answers for the whole file
+        for block in self.blocks(split, options):
             table = parser.parse(block)
             if not checked:
                 self._require(selection, parser.unseen())
@@ -81,19 +82,19 @@ class _Json(Format):
         escaped = not is_utf8(options.encoding)  # it may lack letters that the old text spelt as escapes
         for block in self.blocks(whole(file), options):
             first = flags.position
-            own, edited = flags.take(len(block.spans)), {}
+            block_flags, edited = flags.take(len(block.spans)), {}
             for row in changed[slice(*np.searchsorted(changed, (first, flags.position)))].tolist():
                 record = with_text(block.record(row - first), options.cut_field(), new_texts[row], escaped)
                 if record is None:
                     raise uncuttable(file, options)
                 edited[row - first] = record
-            yield block, own, edited
+            yield block, block_flags, edited
         flags.finish()
 
 
 class JsonLines(_Json):
-    def blocks(self, extent: InputSplit, options: Input, size: int = BATCH_BYTES) -> Iterator[Block]:
-        return line_blocks(extent, options, size)
+    def blocks(self, split: InputSplit, options: Input, size: int = BATCH_BYTES) -> Iterator[Block]:
+        return line_blocks(split, options, size)
 
     def split(self, file: InputFile, options: Input, size: int) -> list[InputSplit]:
         if file.size <= size or not is_seekable(whole(file), options):
@@ -124,8 +125,8 @@ class JsonLines(_Json):
 
 
 class JsonArray(_Json):
-    def blocks(self, extent: InputSplit, options: Input, size: int = BATCH_BYTES) -> Iterator[Block]:
-        return array_blocks(extent, options, size)
+    def blocks(self, split: InputSplit, options: Input, size: int = BATCH_BYTES) -> Iterator[Block]:
+        return array_blocks(split, options, size)
 
     def write(
         self, file: InputFile, options: Input, rows: np.ndarray, new_texts: Mapping[int, str], out: UPath
@@ -143,8 +144,8 @@ class JsonArray(_Json):
 class JsonObject(_Json):
     """A file that is one record, laid out over several lines."""
 
-    def blocks(self, extent: InputSplit, options: Input, size: int = BATCH_BYTES) -> Iterator[Block]:
-        return single_block(extent, options)
+    def blocks(self, split: InputSplit, options: Input, size: int = BATCH_BYTES) -> Iterator[Block]:
+        return single_block(split, options)
 
     def write(
         self, file: InputFile, options: Input, rows: np.ndarray, new_texts: Mapping[int, str], out: UPath

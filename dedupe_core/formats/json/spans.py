@@ -5,7 +5,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from dedupe_core.formats.base import DEEPEST_NESTING
+from dedupe_core.formats.base import MAX_NESTING_DEPTH
 from dedupe_core.kernels.jit import kernel
 
 NEWLINE, QUOTE, BACKSLASH, COMMA, OPEN_BRACE, CLOSE_BRACE, CLOSE_BRACKET = b'\n"\\,{}]'
@@ -122,7 +122,7 @@ def too_deep(record: np.ndarray) -> bool:
     brackets: Any = np.int32(0)
     for at in range(len(record)):
         brackets = np.int32(brackets + (np.uint8(record[at] | _ANY_BRACKET) == OPEN_BRACE))
-    return brackets > DEEPEST_NESTING and _value_end(record, 0, len(record))[1] > DEEPEST_NESTING
+    return brackets > MAX_NESTING_DEPTH and _value_end(record, 0, len(record))[1] > MAX_NESTING_DEPTH
 
 
 @kernel
@@ -136,7 +136,7 @@ def all_objects(block: np.ndarray, spans: np.ndarray) -> bool:
         start, stop = _trim(block, spans[index, 0], spans[index, 1])
         if start == stop or block[start] != OPEN_BRACE or block[stop - 1] != CLOSE_BRACE:
             return False
-        if stop - start > DEEPEST_NESTING and too_deep(block[start:stop]):
+        if stop - start > MAX_NESTING_DEPTH and too_deep(block[start:stop]):
             return False
     return True
 

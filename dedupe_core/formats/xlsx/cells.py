@@ -98,17 +98,17 @@ class RowWriter:
         row.set("r", str(position))
         for column, cell in cells:
             letters, formula = get_column_letter(column), child(cell, "f")
-            place = f"cell {letters}{number} of sheet {self._title}"
+            location = f"cell {letters}{number} of sheet {self._title}"
             cell.set("r", f"{letters}{position}")
             if formula is not None:
                 self._unshare(formula, number, column)
             if not stays:
-                self._require_removable(cell, formula, place)
+                self._require_removable(cell, formula, location)
             elif (number, column) in self._new_texts:
                 _set_text(cell, self._new_texts[number, column])
             else:
                 if formula is not None:
-                    self._move_formula(cell, formula, number, place)
+                    self._move_formula(cell, formula, number, location)
                 if cell.get("t") == "s" and (value := child(cell, "v")) is not None and value.text:
                     value.text = str(self._strings.number(int(value.text)))
         return stays
@@ -123,16 +123,16 @@ class RowWriter:
             for key in ("t", "si", "ref"):
                 formula.attrib.pop(key, None)
 
-    def _require_removable(self, cell: Element, formula: Element | None, place: str) -> None:
+    def _require_removable(self, cell: Element, formula: Element | None, location: str) -> None:
         if "vm" in cell.attrib:
-            raise Unmovable(f"{place} is removed, but its picture or linked data would stay in the file")
+            raise Unmovable(f"{location} is removed, but its picture or linked data would stay in the file")
         fills_others = (
             formula is not None and "ref" in formula.attrib and self._rows.area(formula.attrib["ref"])
         )
         if fills_others and not _has_value(cell, self._uncomputed):
-            raise Unmovable(f"{place} is removed, but its array formula fills rows that stay")
+            raise Unmovable(f"{location} is removed, but its array formula fills rows that stay")
 
-    def _move_formula(self, cell: Element, formula: Element, row: int, place: str) -> None:
+    def _move_formula(self, cell: Element, formula: Element, row: int, location: str) -> None:
         """A formula whose result could change becomes its saved value, since kept values must not change."""
         moved = self._references.moved(formula.text or "", self._title, row)
         if formula.get("t") == "dataTable":
@@ -145,7 +145,7 @@ class RowWriter:
             cell.remove(formula)
             cell.attrib.pop("cm", None)  # it marks a dynamic array
         elif moved.fault:
-            raise Unmovable(f"the formula in {place} has no saved value and {moved.fault}")
+            raise Unmovable(f"the formula in {location} has no saved value and {moved.fault}")
         else:
             formula.text = moved.formula
 

@@ -50,10 +50,10 @@ class Workbook(Format):
                 for number, cells in sheet.records(options):
                     yield f"sheet {sheet.title}, row {number}", sheet.header.record(_values(cells))
 
-    def read(self, extent: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
-        selection = Selection(extent.file, options, fields)
-        with _open(extent.file) as book:
-            sheets = [sheet for sheet in _sheets(extent.file, book, options) if sheet.header.named]
+    def read(self, split: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
+        selection = Selection(split.file, options, fields)
+        with _open(split.file) as book:
+            sheets = [sheet for sheet in _sheets(split.file, book, options) if sheet.header.named]
             for sheet in [sheet for sheet in sheets if sheet.holds_records(options)] or sheets:
                 yield from selection.from_stream(sheet.selected(selection))
 
@@ -107,12 +107,12 @@ class _Sheet:
         """Each record with its place and its size."""
         pick, required = self.header.picker(selection), self._columns(selection.required)
         for number, cells in self.records(selection.options):
-            place, record = f"sheet {self.title}, row {number}", pick(_values(cells))
+            location, record = f"sheet {self.title}, row {number}", pick(_values(cells))
             if address := self._unsaved(number, cells, required):
                 advice = "Open the workbook in a spreadsheet program and save it"
-                yield place, BadRecord(f"the formula in {address} has no saved value. {advice}"), 0
+                yield location, BadRecord(f"the formula in {address} has no saved value. {advice}"), 0
             else:
-                yield place, record, sum(len(str(value)) for value in record.values())
+                yield location, record, sum(len(str(value)) for value in record.values())
 
     def edit(self, options: Input, flags: Flags, new_texts: Mapping[int, str]) -> SheetEdit:
         edit = SheetEdit()

@@ -17,13 +17,13 @@ BATCH_ROWS = 1000
 
 def list_files(inputs: list[Path]) -> list[Path]:
     files = []
-    for place in inputs:
-        if not place.exists():
-            raise ValueError(f"{place} does not exist.")
-        inside = [path for path in sorted(place.rglob("*")) if path.is_file()] if place.is_dir() else [place]
-        shown = [path for path in inside if not any(p.startswith(".") for p in path.relative_to(place).parts)]
+    for given in inputs:
+        if not given.exists():
+            raise ValueError(f"{given} does not exist.")
+        inside = [path for path in sorted(given.rglob("*")) if path.is_file()] if given.is_dir() else [given]
+        shown = [path for path in inside if not any(p.startswith(".") for p in path.relative_to(given).parts)]
         if not (readable := [path for path in shown if path.name.endswith(FORMATS)]):
-            raise ValueError(f"{place}: this script reads only files that end in {', '.join(FORMATS)}.")
+            raise ValueError(f"{given}: this script reads only files that end in {', '.join(FORMATS)}.")
         for path in sorted(set(shown) - set(readable)):
             print(f"Left out, being neither JSON Lines nor Parquet: {path}", file=sys.stderr)
         files += readable

@@ -111,9 +111,9 @@ def role(character: str) -> str:
         return "$"
     first, rest = parts_of(character)[0], parts_of(character)[1:]
     category = unicodedata.category(first)
-    own = next((members[0] for members in ROLES if first in members), None)
-    if own:
-        return "_" if rest and own not in "$=" else own
+    shared_role = next((members[0] for members in ROLES if first in members), None)
+    if shared_role:
+        return "_" if rest and shared_role not in "$=" else shared_role
     if category in ("Sm", "Sc", "So") or "\U0001f3fb" <= first <= "\U0001f3ff":
         return "$"
     return "0" if category == "Nd" else "a" if category[0] in "LMN" else "_"

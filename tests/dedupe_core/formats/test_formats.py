@@ -148,9 +148,9 @@ def ingested(tmp_path, fields):
 def test_a_corpus_has_one_schema(tmp_path, length):
     for name, vector in [("a.jsonl", None), ("b.parquet", [1, 2]), ("c.arrow", None), ("d.jsonl", [3])]:
         save(tmp_path / name, [{"text": "x" * length, "v": vector, "nothing": None}])
-    pieces = ingested(tmp_path, ("v", "nothing"))
-    assert [value for piece in pieces for value in piece["field:v"].to_pylist()] == [None, [1, 2], None, [3]]
-    assert {tuple(map(str, piece.schema.types[5:])) for piece in pieces} == {
+    shards = ingested(tmp_path, ("v", "nothing"))
+    assert [value for shard in shards for value in shard["field:v"].to_pylist()] == [None, [1, 2], None, [3]]
+    assert {tuple(map(str, shard.schema.types[5:])) for shard in shards} == {
         ("list<item: float>", "large_string")
     }
     save(tmp_path / "e.jsonl", [{"text": "x", "v": "words"}])
@@ -257,6 +257,6 @@ def test_the_common_formats_import_nothing_heavy(tmp_path):
 import sys
 from dedupe_core.formats import base, format_of, list_files
 for file in list_files([{str(tmp_path)!r}]):
-    assert len(next(format_of(file, base.Input()).read(base.whole(file), base.Input(), ())))
+    assert len(next(format_of(file, base.Input()).read(base.whole(file), ())))
 print({{"pandas", "openpyxl", "duckdb"}} & set(sys.modules))"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -289,7 +289,7 @@ def test_a_large_dictionary_of_texts_is_not_read_row_by_row(tmp_path):
     texts = [f"{n:04} " * 200 for n in range(3000)]
     path = store(pa.table({"text": pa.array(texts).dictionary_encode()}), tmp_path / "a.parquet")
     (file,) = list_files([str(path)])
-    assert len(list(format_of(file, Input()).read(whole(file), Input(), ()))) < 10
+    assert len(list(format_of(file, Input()).read(whole(file), ()))) < 10
     assert read(path)["text"] == texts
     kept = write(path, [1, 0] * 1500)
     assert query("select text from read_parquet(?)", kept) == [(text,) for text in texts[::2]]

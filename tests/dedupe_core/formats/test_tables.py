@@ -149,7 +149,7 @@ def test_a_dictionary_of_long_texts_is_read_in_small_batches(tmp_path):
     texts = pa.DictionaryArray.from_arrays([0] * 300, ["x" * 500_000])
     pq.write_table(pa.table({"text": texts}), tmp_path / "a.parquet", store_schema=False)
     (file,) = list_files([str(tmp_path)])
-    sizes = [len(table) for table in format_of(file, Input()).read(whole(file), Input(), ())]
+    sizes = [len(table) for table in format_of(file, Input()).read(whole(file), ())]
     assert sum(sizes) == 300 and max(sizes) < 20
 
 
