@@ -81,7 +81,7 @@ def labelled_pairs(
 def results(trial: Trial, scores: np.ndarray, truth: np.ndarray) -> Iterator[Result]:
     for cutoff in trial.cutoffs:
         flagged = trial.measure.passes(scores, cutoff)
-        count, right, duplicates = (int(np.count_nonzero(own)) for own in (flagged, flagged & truth, truth))
+        count, right, duplicates = (int(np.count_nonzero(mask)) for mask in (flagged, flagged & truth, truth))
         f1 = 2 * right / max(count + duplicates, 1)
         yield Result(f1, right / max(count, 1), right / max(duplicates, 1), trial.words.format(cutoff))
 
@@ -95,8 +95,8 @@ def table_row(path: Path, model: str, across: bool, longest: float) -> list[str]
         vectors = pa.array(executor.map(load_encoder(model).embed, rows["text"]), VECTOR)
     table = pa.table({"text": pa.array(rows["text"], pa.large_string()), vector_column(model): vectors})
 
-    def best(own: list[Trial]) -> Result:
-        scored = ((trial, trial.measure(Documents(table, lasting=True), a, b)) for trial in own)
+    def best(tried: list[Trial]) -> Result:
+        scored = ((trial, trial.measure(Documents(table, lasting=True), a, b)) for trial in tried)
         return max(
             (each for trial, scores in scored for each in results(trial, scores, truth)), key=lambda r: r.f1
         )

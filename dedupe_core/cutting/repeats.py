@@ -1,4 +1,7 @@
-"""Which spans repeat, and which of those are cut. Places here count documents in keep order, and bytes."""
+"""Which spans repeat, and which of those are cut.
+
+A location (see `text.cuts`) here holds a document's rank in keep order and an offset in bytes.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -9,65 +12,73 @@ from numba.typed import Dict
 
 from dedupe_core.kernels.jit import kernel
 from dedupe_core.methods.cutter import Cutter
-from dedupe_core.text.cuts import Cuts, document_of, offset_of, place
+from dedupe_core.text.cuts import Cuts, document_of, location, offset_of
 from dedupe_core.text.shingles import find_slot, table_size
 
 MAX_PARTNERS = 32
-"""Of the items and documents with one span, each is paired with the first so many of the other kind."""
+"""Among the reference items and documents with one span, each is paired with this many of the other kind."""
 
 
 def find_repeats(
-    stage: Cutter, keys: np.ndarray, places: np.ndarray, references: int
+    stage: Cutter, keys: np.ndarray, locations: np.ndarray, references: int
 ) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray]]:
-    """The positions of the spans that may be cut, the place of the first copy of each, and the overlaps.
+    """Find the repeats among spans with these `keys` and `locations`. Reference items rank first.
 
-    An overlap is a `place(document, item)` with the number of the item's spans that the document has.
+    Returns the positions of the spans that may be cut, the location of the first copy of each, and the
+    overlaps. An overlap is a pair packed as `location(document, item)`, with the number of the item's spans
+    that the document has.
     """
-    kinds, firsts, counts = _number_kinds(keys, places)
+    kinds, firsts, counts = _number_kinds(keys, locations)
     wanted = counts >= stage.min_cluster_size
     overlaps = (np.empty(0, np.int64), np.empty(0, np.int64))
     if stage.against == "reference":
         wanted &= document_of(firsts) < references
         shared = wanted[kinds]
-        holders, times = np.unique(place(kinds[shared], document_of(places[shared])), return_counts=True)
+        holders, times = np.unique(
+            location(kinds[shared], document_of(locations[shared])), return_counts=True
+        )
         is_item = offset_of(holders) < references
         wanted &= ~stage.ignores(np.bincount(document_of(holders[~is_item]), minlength=len(firsts)))
         documents = holders[~is_item & wanted[document_of(holders)]]
         overlaps = _pair(documents, holders[is_item], times[is_item])
     copies = firsts[kinds]
-    repeats = np.flatnonzero(wanted[kinds] & (places != copies) & (places >= references << 32))
+    repeats = np.flatnonzero(wanted[kinds] & (locations != copies) & (locations >= references << 32))
     return repeats, copies[repeats], overlaps
 
 
 def add_up(pairs: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct pairs, and the sum of the counts of each."""
     distinct, which = np.unique(pairs, return_inverse=True)
     return distinct, np.bincount(which, counts).astype(np.int64)
 
 
 def settle(batches: Iterable[list[np.ndarray]], may_be_cut: bool) -> Cuts:
-    """From batches of (places, sizes, first copies), in order. Say whether a first copy `may_be_cut`."""
-    cuts, count, stand_ins = np.empty((3, 0), np.int64), 0, _new_table()
-    for places, sizes, firsts in batches:
-        if count + len(places) > cuts.shape[1]:
-            cuts, full = np.empty((3, 2 * (count + len(places))), np.int64), cuts
+    """Turn batches of repeats, each (locations, sizes, first copies) and all in order, into cuts.
+
+    `may_be_cut` says whether spans overlap, so that one cut could damage another span's first copy.
+    """
+    cuts, count, representatives = np.empty((3, 0), np.int64), 0, _new_table()
+    for locations, sizes, firsts in batches:
+        if count + len(locations) > cuts.shape[1]:
+            cuts, full = np.empty((3, 2 * (count + len(locations))), np.int64), cuts
             cuts[:, :count] = full[:, :count]
-        count = _settle(places, sizes, firsts, may_be_cut, stand_ins, cuts, count)
+        count = _settle(locations, sizes, firsts, may_be_cut, representatives, cuts, count)
     return Cuts(*cuts[:, :count])
 
 
 def _pair(documents: np.ndarray, items: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Join two sorted arrays of `place(kind of span, holder)`."""
+    """Join two sorted arrays of `location(number of a span's key, document or item with it)` on the key."""
     kind_starts = documents - offset_of(documents)
     low, high = np.searchsorted(items, kind_starts), np.searchsorted(items, kind_starts + (1 << 32))
     early = np.arange(len(documents)) - np.searchsorted(documents, kind_starts) < MAX_PARTNERS
     partners = np.where(early, high - low, np.minimum(high - low, MAX_PARTNERS))
     item = np.arange(partners.sum()) + np.repeat(low - (np.cumsum(partners) - partners), partners)
-    return add_up(place(np.repeat(offset_of(documents), partners), offset_of(items[item])), times[item])
+    return add_up(location(np.repeat(offset_of(documents), partners), offset_of(items[item])), times[item])
 
 
 @kernel
-def _number_kinds(keys: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A number for each key, the same for equal ones; and for each number, its first place and its count."""
+def _number_kinds(keys: np.ndarray, locations: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Number the distinct keys. Return each key's number, and each number's first location and count."""
     table = np.zeros(table_size(len(keys)), np.uint64)
     slots = np.empty(len(keys), np.int64)
     for i in range(len(keys)):
@@ -81,14 +92,14 @@ def _number_kinds(keys: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.
     firsts, counts = np.full(count + 1, np.iinfo(np.int64).max), np.zeros(count + 1, np.int64)
     for i in range(len(keys)):
         slots[i] = kind = np.int64(table[slots[i]])
-        firsts[kind] = min(firsts[kind], places[i])
+        firsts[kind] = min(firsts[kind], locations[i])
         counts[kind] += 1
     return slots, firsts, counts
 
 
 @kernel
 def _new_table() -> Any:
-    """Made in a kernel, which is cached: made in Python, it would be compiled in every process."""
+    """Make a typed dict in a cached kernel. Made in Python, it would be compiled in every process."""
     return Dict.empty(numba.int64, numba.int64)
 
 
@@ -100,25 +111,28 @@ def _is_cut(starts: np.ndarray, ends: np.ndarray, count: int, start: int, size: 
 
 @kernel
 def _settle(
-    places: np.ndarray,
+    locations: np.ndarray,
     sizes: np.ndarray,
     firsts: np.ndarray,
     may_be_cut: bool,
-    stand_ins: Any,
+    representatives: Any,
     cuts: np.ndarray,
     count: int,
 ) -> int:
-    """`stand_ins` holds, for a first copy that was partly cut, the next copy that was whole."""
+    """Append to the first `count` columns of `cuts`, and return their new number.
+
+    For a first copy that was partly cut, `representatives` holds the next copy that stayed whole.
+    """
     starts, ends, copies = cuts[0], cuts[1], cuts[2]
-    for i in range(len(places)):
-        start, end, copy, last = places[i], places[i] + sizes[i], firsts[i], count - 1
+    for i in range(len(locations)):
+        start, end, copy, last = locations[i], locations[i] + sizes[i], firsts[i], count - 1
         if may_be_cut:
             if _is_cut(starts, ends, count, copy, sizes[i]):
-                if copy in stand_ins:
-                    copy = stand_ins[copy]
+                if copy in representatives:
+                    copy = representatives[copy]
                 if _is_cut(starts, ends, count, copy, sizes[i]):
                     if ends[last] <= start:
-                        stand_ins[firsts[i]] = start
+                        representatives[firsts[i]] = start
                     continue
             if copy + sizes[i] > start:  # a text that repeats one phrase overlaps its own copy
                 continue

@@ -1,9 +1,9 @@
 """A cutting stage over a whole corpus, as rounds of tasks joined by files.
 
-hashing    each shard's spans, filed by partition of their keys
-grouping   each partition's repeats, filed by bundle: a stretch of the keep order
+hashing    each shard's spans, partitioned by key
+grouping   each partition's repeats, partitioned by batch, which is a stretch of the keep order
 tallying   against a reference corpus, the spans that each document shares with each item
-settling   the cuts; bundle by bundle in one task where a cut could touch another span's first copy
+settling   the cuts; batch by batch in one task if a cut could touch another span's first copy
 locating   each shard's cuts, from bytes to characters
 """
 
@@ -21,7 +21,7 @@ from dedupe_core.execution.shuffle import by_partition, read_partitioned, write_
 from dedupe_core.kernels.ragged import batches, group, inverse
 from dedupe_core.matching.clusters import NO_REMOVALS, Removals
 from dedupe_core.methods.cutter import Cutter
-from dedupe_core.text.cuts import NO_CUTS, Cuts, document_of, offset_of, place
+from dedupe_core.text.cuts import NO_CUTS, Cuts, document_of, location, offset_of
 
 _SPANS, _REPEATS, _OVERLAPS = "spans.arrow", "repeats.arrow", "overlaps.arrow"
 _BYTES_PER_SPAN = 24
@@ -29,16 +29,17 @@ _BYTES_PER_SPAN = 24
 
 class Repeats(NamedTuple):
     cuts: Cuts
-    """In characters."""
+    """The cuts, with offsets in characters."""
     overlaps: Removals
-    """Against a reference corpus: each document and item with a span in common, and the item's share."""
+    """Each document and reference item with a span in common, scored by the share of the item's spans."""
     span_counts: np.ndarray
+    """The number of spans in each document of the corpus."""
 
 
 def find_cuts(
     runner: TaskRunner, corpus: Corpus, alive: np.ndarray, priority: np.ndarray, stage: Cutter
 ) -> Repeats:
-    """Among the `alive` documents. Of two copies of a span, the one with the lower `priority` stays."""
+    """Find the cuts in the `alive` documents. Of a span's copies, that with the lowest `priority` stays."""
     order = np.lexsort((priority, np.arange(len(corpus)) < corpus.input_size))
     ranks = inverse(order)
     references = len(corpus) - corpus.input_size
@@ -46,14 +47,14 @@ def find_cuts(
     # Small tasks work in the processor's cache, but each reads from every task before it.
     small = runner.task_bytes // _BYTES_PER_SPAN * stage.characters_per_span
     task_characters = int(np.clip(lengths.sum() // 64, small, 3 * small))
-    bundles = np.array([share.start for share in batches(lengths[order], task_characters)], np.int64)
+    batch_starts = np.array([part.start for part in batches(lengths[order], task_characters)], np.int64)
     partitions = int(lengths.sum()) * 2 // task_characters + 1
 
     jobs = [
-        (shard, own[share] - shard.start, ranks[own[share]], stage, partitions)
+        (shard, documents[part] - shard.start, ranks[documents[part]], stage, partitions)
         for shard in corpus.shards
-        for own in [np.flatnonzero(alive[shard.start : shard.stop]) + shard.start]
-        for share in batches(lengths[own], task_characters)
+        for documents in [np.flatnonzero(alive[shard.start : shard.stop]) + shard.start]
+        for part in batches(lengths[documents], task_characters)
     ]
     span_counts, sizes = np.zeros((2, len(corpus)), np.int64)
     if not jobs:
@@ -61,10 +62,10 @@ def find_cuts(
     for (shard, rows, *_), counts in zip(jobs, runner.run("hashing", _hash, jobs), strict=True):
         span_counts[rows + shard.start], sizes[rows + shard.start] = counts["spans"], counts["bytes"]
     files = [folder / _SPANS for folder in runner.outputs("hashing", len(jobs))]
-    runner.run("grouping", _group, [(stage, files, n, bundles, references) for n in range(partitions)])
+    runner.run("grouping", _group, [(stage, files, n, batch_starts, references) for n in range(partitions)])
     runner.discard("hashing", _SPANS)
 
-    folders, numbers = runner.outputs("grouping", partitions), list(range(len(bundles)))
+    folders, numbers = runner.outputs("grouping", partitions), list(range(len(batch_starts)))
     cuts, overlaps = NO_CUTS, NO_REMOVALS
     if stage.against == "reference":
         files = [folder / _OVERLAPS for folder in folders]
@@ -75,18 +76,20 @@ def find_cuts(
     if stage.action == "cut":
         files = [folder / _REPEATS for folder in folders]
         in_turn = stage.spans_overlap and stage.against == "all"
-        shares = [(files, share, in_turn) for share in ([numbers] if in_turn else [[n] for n in numbers])]
-        cuts = _in_input_order(runner.run("settling", _settle, shares), order)
+        settling_jobs = [
+            (files, part, in_turn) for part in ([numbers] if in_turn else [[n] for n in numbers])
+        ]
+        cuts = _in_input_order(runner.run("settling", _settle, settling_jobs), order)
     runner.discard("grouping", "*.arrow")
     return Repeats(in_characters(runner, corpus, cuts, sizes == lengths), overlaps, span_counts)
 
 
 def _in_input_order(tables: list[pa.Table], order: np.ndarray) -> Cuts:
-    """From cuts whose places count documents in keep order. A column at a time, since they can be many."""
+    """Renumber the cuts' documents from keep order to corpus numbers, a column at a time to save memory."""
 
     def column(name: str) -> np.ndarray:
         parts = (table[name].to_numpy() for table in tables)
-        return np.concatenate([place(order[document_of(part)], offset_of(part)) for part in parts])
+        return np.concatenate([location(order[document_of(part)], offset_of(part)) for part in parts])
 
     rising = np.argsort(column("starts"), kind="stable")
     return Cuts(*(column(name)[rising] for name in Cuts._fields))
@@ -95,50 +98,55 @@ def _in_input_order(tables: list[pa.Table], order: np.ndarray) -> Cuts:
 def _hash(
     folder: UPath, shard: Shard, rows: np.ndarray, ranks: np.ndarray, stage: Cutter, partitions: int
 ) -> pa.Table:
-    keys, places, sizes, counts, done = [], [], [], [], 0
+    keys, locations, sizes, counts, done = [], [], [], [], 0
     for batch in alive_batches(shard.read(stage.columns()), rows):
         for documents in batch.chunks():
-            own, ranges = stage.spans(documents)
+            span_keys, ranges = stage.spans(documents)
             if stage.scope:
-                own = stage.scoped(own[:, None], documents, ranges.row_of_value).ravel()
+                span_keys = stage.scoped(span_keys[:, None], documents, ranges.row_of_value).ravel()
             starts, ends = ranges.values.T
             origins = (ranks[done : done + len(documents)] << 32) - documents.texts.offsets[:-1]
-            keys.append(own)
-            places.append(np.repeat(origins, ranges.sizes) + starts)
+            keys.append(span_keys)
+            locations.append(np.repeat(origins, ranges.sizes) + starts)
             sizes.append((ends - starts).astype(np.int32))
             counts.append((ranges.sizes, documents.texts.sizes))
             done += len(documents)
-    filed, positions = by_partition(np.concatenate(keys).reshape(-1, 1), partitions)
-    columns = [filed.values, np.concatenate(places)[positions], np.concatenate(sizes)[positions]]
-    write_groups(folder / _SPANS, pa.record_batch(columns, ["key", "place", "size"]), filed.offsets)
+    partitioned, positions = by_partition(np.concatenate(keys).reshape(-1, 1), partitions)
+    columns = [partitioned.values, np.concatenate(locations)[positions], np.concatenate(sizes)[positions]]
+    write_groups(folder / _SPANS, pa.record_batch(columns, ["key", "location", "size"]), partitioned.offsets)
     return pa.table(list(np.hstack(counts)), ["spans", "bytes"])
 
 
 def _group(
-    folder: UPath, stage: Cutter, files: list[UPath], partition: int, bundles: np.ndarray, references: int
+    folder: UPath,
+    stage: Cutter,
+    files: list[UPath],
+    partition: int,
+    batch_starts: np.ndarray,
+    references: int,
 ) -> pa.Table:
-    keys, places, sizes = read_partitioned(files, partition)
-    repeats, copies, (pairs, shared) = find_repeats(stage, keys, places, references)
+    keys, locations, sizes = read_partitioned(files, partition)
+    repeats, copies, (pairs, shared) = find_repeats(stage, keys, locations, references)
 
-    def file_by_bundle(name: str, columns: dict[str, np.ndarray]) -> None:
-        bundle = np.searchsorted(bundles << 32, columns["place"], "right") - 1
-        write_partitioned(folder / name, columns, group(np.arange(len(bundle)), bundle, len(bundles)))
+    def write_by_batch(name: str, columns: dict[str, np.ndarray]) -> None:
+        batch = np.searchsorted(batch_starts << 32, columns["location"], "right") - 1
+        write_partitioned(folder / name, columns, group(np.arange(len(batch)), batch, len(batch_starts)))
 
     if stage.action == "cut":
-        file_by_bundle(_REPEATS, {"place": places[repeats], "size": sizes[repeats], "copy": copies})
+        write_by_batch(_REPEATS, {"location": locations[repeats], "size": sizes[repeats], "copy": copies})
     if stage.against == "reference":
-        file_by_bundle(_OVERLAPS, {"place": pairs, "spans": shared})
+        write_by_batch(_OVERLAPS, {"location": pairs, "spans": shared})
     return pa.table({})
 
 
-def _tally(folder: UPath, files: list[UPath], bundle: int) -> pa.Table:
-    return pa.table(list(add_up(*read_partitioned(files, bundle))), ["pair", "spans"])
+def _tally(folder: UPath, files: list[UPath], batch: int) -> pa.Table:
+    return pa.table(list(add_up(*read_partitioned(files, batch))), ["pair", "spans"])
 
 
-def _settle(folder: UPath, files: list[UPath], bundles: list[int], may_be_cut: bool) -> pa.Table:
-    def in_order(bundle: int) -> list[np.ndarray]:
-        columns = read_partitioned(files, bundle)
+def _settle(folder: UPath, files: list[UPath], batch_numbers: list[int], may_be_cut: bool) -> pa.Table:
+    def in_order(batch: int) -> list[np.ndarray]:
+        columns = read_partitioned(files, batch)
         order = np.argsort(columns[0])
         return [column[order] for column in columns]
 
-    return pa.table(settle(map(in_order, bundles), may_be_cut)._asdict())
+    return pa.table(settle(map(in_order, batch_numbers), may_be_cut)._asdict())

@@ -18,22 +18,22 @@ _LEFT = "left.arrow"
 
 
 def in_characters(runner: TaskRunner, corpus: Corpus, cuts: Cuts, is_ascii: np.ndarray) -> Cuts:
-    """From cuts that count bytes, whose arrays it takes over."""
+    """Convert the cuts' offsets from bytes to characters, in place. `is_ascii` is a mask of the corpus."""
     wide = [np.flatnonzero(~is_ascii[document_of(column)]) for column in cuts]
-    places = np.concatenate([column[own] for column, own in zip(cuts, wide, strict=True)])
-    shard_of_place = np.searchsorted([shard.stop << 32 for shard in corpus.shards], places, "right")
-    filed = group(np.arange(len(places)), shard_of_place, len(corpus.shards))
-    numbers = np.flatnonzero(filed.sizes).tolist()
-    jobs = [(corpus.shards[number], places[filed.row(number)]) for number in numbers]
+    locations = np.concatenate([column[rows] for column, rows in zip(cuts, wide, strict=True)])
+    shard_numbers = np.searchsorted([shard.stop << 32 for shard in corpus.shards], locations, "right")
+    by_shard = group(np.arange(len(locations)), shard_numbers, len(corpus.shards))
+    numbers = np.flatnonzero(by_shard.sizes).tolist()
+    jobs = [(corpus.shards[number], locations[by_shard.row(number)]) for number in numbers]
     for number, located in zip(numbers, runner.run("locating", _locate, jobs), strict=True):
-        places[filed.row(number)] = located["place"].to_numpy()
-    for column, own in zip(cuts, wide, strict=True):
-        column[own], places = np.split(places, [len(own)])
+        locations[by_shard.row(number)] = located["location"].to_numpy()
+    for column, rows in zip(cuts, wide, strict=True):
+        column[rows], locations = np.split(locations, [len(rows)])
     return cuts
 
 
 def without(runner: TaskRunner, step: str, corpus: Corpus, cuts: Cuts) -> Corpus:
-    """The corpus with the cuts made. Its digests still name the texts as they were, and its vectors go."""
+    """Return the corpus with the cuts made. Its digests still name the uncut texts, and it has no vectors."""
     if not len(cuts.starts):
         return corpus
     jobs = [(shard, cuts.between(shard.start, shard.stop), corpus.vectors) for shard in corpus.shards]
@@ -76,36 +76,36 @@ class NewTexts(Mapping[int, str]):
 
 
 def _batches(shard: Shard) -> Iterator[tuple[int, pa.RecordBatch]]:
-    """Each with the number of its first document."""
+    """Yield each record batch of the shard with the corpus number of its first document."""
     first = shard.start
     for batch in shard.read().to_batches():
         yield first, batch
         first += len(batch)
 
 
-def _locate(folder: UPath, shard: Shard, places: np.ndarray) -> pa.Table:
-    order = np.argsort(places)
-    ordered = places[order]
+def _locate(folder: UPath, shard: Shard, locations: np.ndarray) -> pa.Table:
+    order = np.argsort(locations)
+    ordered = locations[order]
     for first, batch in _batches(shard):
         low, high = np.searchsorted(ordered, (first << 32, first + len(batch) << 32))
         _count_characters(*Ragged.of_texts(batch["text"]), first, ordered[low:high])
-    located = np.empty_like(places)
+    located = np.empty_like(locations)
     located[order] = ordered
-    return pa.table({"place": located})
+    return pa.table({"location": located})
 
 
 def _rewrite(folder: UPath, shard: Shard, cuts: Cuts, stale: tuple[str, ...]) -> pa.Table:
     lengths = []
 
     def rewritten(first: int, batch: pa.RecordBatch) -> pa.RecordBatch:
-        own = cuts.between(first, first + len(batch))
-        data, offsets = _leave_out(*Ragged.of_texts(batch["text"]), first, own.starts, own.ends)
+        batch_cuts = cuts.between(first, first + len(batch))
+        data, offsets = _leave_out(*Ragged.of_texts(batch["text"]), first, batch_cuts.starts, batch_cuts.ends)
         texts = Ragged(data, offsets).to_texts()
         lengths.append(text_lengths(texts))
         return batch.set_column(batch.schema.get_field_index("text"), "text", texts).drop_columns(stale)
 
     schema = shard.read().drop_columns(stale).schema
-    storage.write_batches(folder / _LEFT, schema, (rewritten(*own) for own in _batches(shard)))
+    storage.write_batches(folder / _LEFT, schema, (rewritten(*numbered) for numbered in _batches(shard)))
     return pa.table({"length": np.concatenate(lengths)})
 
 
@@ -118,19 +118,23 @@ def _characters(data: np.ndarray) -> int:
 
 
 @kernel
-def _count_characters(data: np.ndarray, offsets: np.ndarray, first: int, places: np.ndarray) -> None:
-    """Turn sorted places from bytes to characters, where they stand."""
+def _count_characters(data: np.ndarray, offsets: np.ndarray, first: int, locations: np.ndarray) -> None:
+    """Convert sorted locations from bytes to characters, in place. The texts start at document `first`."""
     document, at, count = -1, 0, 0
-    for i in range(len(places)):
-        if places[i] >> 32 != document:
-            document, at, count = places[i] >> 32, 0, 0
-        text, offset = data[offsets[document - first] : offsets[document - first + 1]], places[i] & 0xFFFFFFFF
+    for i in range(len(locations)):
+        if locations[i] >> 32 != document:
+            document, at, count = locations[i] >> 32, 0, 0
+        text, offset = (
+            data[offsets[document - first] : offsets[document - first + 1]],
+            locations[i] & 0xFFFFFFFF,
+        )
         count += _characters(text[at:offset])
-        places[i], at = document << 32 | count, offset
+        locations[i], at = document << 32 | count, offset
 
 
 @kernel
 def _skip(text: np.ndarray, at: int, characters: int) -> int:
+    """Return the byte offset that lies so many `characters` after the offset `at`."""
     while characters > 0 and at < len(text):
         at, characters = at + characters, characters - _characters(text[at : at + characters])
     while at < len(text) and text[at] & 0xC0 == 0x80:
@@ -142,6 +146,7 @@ def _skip(text: np.ndarray, at: int, characters: int) -> int:
 def _leave_out(
     data: np.ndarray, offsets: np.ndarray, first: int, starts: np.ndarray, ends: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Return the texts, which start at document `first`, without the cuts, which count characters."""
     out, out_offsets = np.empty(len(data), np.uint8), np.zeros(len(offsets), np.int64)
     filled = cut = 0
     for row in range(len(offsets) - 1):

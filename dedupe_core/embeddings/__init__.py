@@ -1,1 +1,1 @@
-"""Vectors: making them from texts, reading ready ones, and finding the near pairs among them."""
+"""Making embeddings from texts, reading precomputed ones, and finding the near pairs among them."""

@@ -14,9 +14,9 @@ from dedupe_core.errors import DupelabError, OutsideError, missing_extra
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MAX_UNKNOWN = 0.1
-"""Texts in a script that a model cannot read all look alike to it, so past this share they get no vector."""
+"""A text with a larger share of unknown tokens gets no vector, since all such texts look alike."""
 
-_USUAL_WINDOW, _LONGEST_WINDOW = 256, 512
+_DEFAULT_WINDOW, _MAX_WINDOW = 256, 512
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 _TOKENIZER, _POOLING_FILE, _POOLED = "tokenizer.json", "1_Pooling/config.json", "sentence_embedding"
 _FILES = [
@@ -33,7 +33,7 @@ _LOADING = threading.Lock()
 
 
 class Encoder:
-    """Each window runs alone, unpadded and on one thread, so that a vector depends on its text only."""
+    """Embeds texts. Each window runs alone, unpadded and on one thread, for repeatable vectors."""
 
     def __init__(self, folder: Path) -> None:
         import onnxruntime
@@ -48,9 +48,9 @@ class Encoder:
         word, framed = self._tokens("a").tolist(), self._tokenizer.encode("a").ids
         at = framed.index(word[0])
         self._opening, self._closing = framed[:at], framed[at + len(word) :]
-        trained = self._settings("sentence_bert_config.json").get("max_seq_length") or _USUAL_WINDOW
-        most = self._settings("tokenizer_config.json").get("model_max_length") or _LONGEST_WINDOW
-        self.window = int(min(trained, most, _LONGEST_WINDOW)) - len(framed) + len(word)
+        trained = self._settings("sentence_bert_config.json").get("max_seq_length") or _DEFAULT_WINDOW
+        max_length = self._settings("tokenizer_config.json").get("model_max_length") or _MAX_WINDOW
+        self.window = int(min(trained, max_length, _MAX_WINDOW)) - len(framed) + len(word)
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -65,7 +65,7 @@ class Encoder:
         self.dimensions = len(self._embed_window(np.array(word)))
 
     def embed(self, text: str) -> np.ndarray | None:
-        """The mean over windows of equal length that cover the text, or None if the model cannot read it."""
+        """Return the mean over equal windows that cover the text, or None if the model cannot read it."""
         tokens = self._tokens(text)
         if not len(tokens) or self._unknown[tokens].mean() > MAX_UNKNOWN:
             return None
@@ -93,7 +93,10 @@ class Encoder:
         return json.loads(path.read_bytes()) if path.is_file() else {}
 
     def _unknown_tokens(self) -> np.ndarray:
-        """By token number. An English vocabulary has letters of other scripts, but only to spell with."""
+        """Return a mask, by token number, of the tokens that the model does not understand.
+
+        An English vocabulary has letters of other scripts only to spell with, so those count as unknown.
+        """
         vocabulary, model = self._tokenizer.get_vocab(), self._settings(_TOKENIZER)["model"]
         unknown = np.zeros(max(vocabulary.values()) + 1, np.bool_)
         foreign = [token for token in vocabulary if not token.isascii()]
@@ -119,7 +122,7 @@ class Encoder:
 
 
 def load_encoder(model: str) -> Encoder:
-    """From a folder, or by a hub name with an optional `@revision`. A process loads each model once."""
+    """Load a model from a folder, or by its hub name with an optional `@revision`, once for each process."""
     with _LOADING:
         return _load(model)
 
@@ -147,7 +150,7 @@ def _load(model: str) -> Encoder:
 
 
 def _download(model: str) -> Path:
-    """A model that is already on this machine is used as it is, so that runs agree and need no network."""
+    """Return the model's folder. A cached model is used as it is, so that runs agree and need no network."""
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
     name, _, revision = model.partition("@")

@@ -1,4 +1,4 @@
-"""From the members of one cell to buckets: one for each near pair, and one for each crowd."""
+"""Buckets from the vectors that probe one IVF list: one for each near pair, and one for each crowd."""
 
 import numpy as np
 
@@ -6,46 +6,48 @@ from dedupe_core.embeddings.quantised import near, row_tiles
 from dedupe_core.kernels.ragged import Ragged
 
 
-def near_buckets(codes: np.ndarray, hosts: int, least: np.float32, most_neighbours: int) -> Ragged:
-    """Every near pair with one of the first `hosts` rows in it shares a bucket.
+def near_buckets(vectors: np.ndarray, members: int, min_dot: np.float32, max_neighbours: int) -> Ragged:
+    """Return buckets of rows of the quantised `vectors`. A pair is near if its product reaches `min_dot`.
 
-    Rows with more than `most_neighbours` are a crowd, whose pairs are neither listed nor all computed.
+    The first `members` rows belong to the list, and the rest only probe it. Every near pair with a member in
+    it shares a bucket. Rows with more than `max_neighbours` form crowds, whose pairs are neither listed nor
+    all computed.
     """
-    codes = codes.astype(np.float32)
-    neighbours = np.zeros(len(codes), np.int64)
+    vectors = vectors.astype(np.float32)
+    neighbours = np.zeros(len(vectors), np.int64)
     found = [np.empty((2, 0), np.int64)]
 
-    def compare(rows: np.ndarray, columns: np.ndarray, column_codes: np.ndarray) -> None:
-        for a, b in near(codes[rows], column_codes, least):
+    def compare(rows: np.ndarray, columns: np.ndarray, column_vectors: np.ndarray) -> None:
+        for a, b in near(vectors[rows], column_vectors, min_dot):
             pairs = np.stack([rows[a], columns[b]])
             pairs = pairs[:, pairs[0] < pairs[1]]
             np.add.at(neighbours, pairs.ravel(), 1)
             found.append(outside_crowds(pairs))
 
     def outside_crowds(pairs: np.ndarray) -> np.ndarray:
-        return pairs[:, (neighbours[pairs] <= most_neighbours).any(axis=0)]
+        return pairs[:, (neighbours[pairs] <= max_neighbours).any(axis=0)]
 
-    for tile in row_tiles(hosts):
-        onward = np.arange(tile.start, len(codes))
-        crowded = neighbours[tile.start :] > most_neighbours
+    for tile in row_tiles(members):
+        onward = np.arange(tile.start, len(vectors))
+        crowded = neighbours[tile.start :] > max_neighbours
         rows, in_crowd = onward[: tile.stop - tile.start], crowded[: tile.stop - tile.start]
-        compare(rows[~in_crowd], onward, codes[tile.start :])
+        compare(rows[~in_crowd], onward, vectors[tile.start :])
         if in_crowd.any():
-            compare(rows[in_crowd], onward[~crowded], codes[onward[~crowded]])
+            compare(rows[in_crowd], onward[~crowded], vectors[onward[~crowded]])
     pairs = outside_crowds(np.concatenate(found, axis=1))
-    crowds = _chains(codes, np.flatnonzero(neighbours > most_neighbours), least)
+    crowds = _chains(vectors, np.flatnonzero(neighbours > max_neighbours), min_dot)
     return Ragged.join([Ragged(pairs.T.ravel(), np.arange(0, pairs.size + 1, 2)), *crowds])
 
 
-def _chains(codes: np.ndarray, rows: np.ndarray, least: np.float32) -> list[Ragged]:
-    """The groups of these rows that near pairs connect. A row that is reached is compared with no more."""
+def _chains(vectors: np.ndarray, rows: np.ndarray, min_dot: np.float32) -> list[Ragged]:
+    """Return the groups of these rows that near pairs connect, by breadth-first search."""
     chains = []
     while len(rows):
         chain, rows, turn = rows[:1], rows[1:], 0
         while turn < len(chain) and len(rows):
             searching = chain[turn : turn + 512]
             reached = np.zeros(len(rows), np.bool_)
-            for _, b in near(codes[searching], codes[rows], least):
+            for _, b in near(vectors[searching], vectors[rows], min_dot):
                 reached[b] = True
             chain, rows, turn = np.concatenate([chain, rows[reached]]), rows[~reached], turn + len(searching)
         if len(chain) > 1:

@@ -1,4 +1,4 @@
-"""Giving a corpus its vectors, and looking them over."""
+"""The tasks that embed a corpus's texts and check its vectors."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -18,15 +18,16 @@ from dedupe_core.text.documents import Documents
 
 _EMBEDDED = "embedded.arrow"
 _MIN_TASK, _MAX_TASK = 1 << 16, 1 << 22
-_ROOM = 8
+_MAX_MEMORY_MULTIPLE = 8
 """How many times the memory limit the vectors may fill. At worst, one chain of matches holds them all."""
 
 
 @dataclass(frozen=True)
 class Survey:
     documents: np.ndarray
-    """Those that were asked about and have a vector."""
+    """The corpus numbers of the wanted documents that have a vector."""
     digests: np.ndarray
+    """The digest of each of their vectors."""
     dimensions: int
 
 
@@ -42,7 +43,7 @@ def vectors_of(documents: Documents, model: str | None) -> Vectors:
 
 
 def embed(runner: TaskRunner, corpus: Corpus, wanted: np.ndarray, model: str) -> Corpus:
-    """The corpus with a column of the model's vectors for the `wanted` documents, unless it has one."""
+    """Return the corpus with a column of the model's vectors for the documents in the mask `wanted`."""
     column = vector_column(model)
     if column in corpus.vectors:
         return corpus
@@ -63,7 +64,7 @@ def embed(runner: TaskRunner, corpus: Corpus, wanted: np.ndarray, model: str) ->
 
 
 def survey(runner: TaskRunner, corpus: Corpus, wanted: np.ndarray, column: str) -> Survey:
-    """Refuses vectors that differ in length, or that are too many."""
+    """List the documents in the mask `wanted` that have a vector. Refuse unequal lengths, or too many."""
     tables = runner.run("checking-vectors", _survey, [(shard, column) for shard in corpus.shards])
     sizes, digests = (
         np.concatenate([np.empty(0, kind), *(table[name].to_numpy() for table in tables)])
@@ -91,10 +92,11 @@ def survey(runner: TaskRunner, corpus: Corpus, wanted: np.ndarray, column: str) 
 def _require_room(runner: TaskRunner, count: int, dimensions: int) -> None:
     if dimensions > MAX_DIMENSIONS:
         raise DupelabError(f"The vectors have {dimensions:,} numbers each; the limit is {MAX_DIMENSIONS:,}.")
-    if (size := 4 * count * dimensions) > _ROOM * runner.memory_limit:
+    if (size := 4 * count * dimensions) > _MAX_MEMORY_MULTIPLE * runner.memory_limit:
         raise DupelabError(
             f"{count:,} vectors of {dimensions:,} numbers take {size >> 20:,} MiB, which is over "
-            f"{_ROOM} times the memory limit. Pass --memory-limit {(size // _ROOM >> 20) + 1}MiB or more."
+            f"{_MAX_MEMORY_MULTIPLE} times the memory limit. "
+            f"Pass --memory-limit {(size // _MAX_MEMORY_MULTIPLE >> 20) + 1}MiB or more."
         )
 
 
@@ -102,7 +104,7 @@ def _embed(folder: UPath, shard: Shard, rows: slice, wanted: np.ndarray, model: 
     encoder, column = load_encoder(model), vector_column(model)
     table = shard.read()[rows].combine_chunks()
     texts = zip(Documents(table).dialogues.table["text"].to_pylist(), wanted, strict=True)
-    vectors = pa.array([encoder.embed(text) if own else None for text, own in texts], VECTOR)
+    vectors = pa.array([encoder.embed(text) if is_wanted else None for text, is_wanted in texts], VECTOR)
     # Vectors from before a cut may still be there.
     table = table.select([name for name in table.column_names if name != column])
     storage.write_table(folder / _EMBEDDED, table.append_column(column, vectors))

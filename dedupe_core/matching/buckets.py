@@ -1,4 +1,4 @@
-"""Buckets: the groups of documents that share a band key. Pairs are never all listed."""
+"""Buckets, the groups of documents that share a band key. The pairs in them are never all listed."""
 
 from collections.abc import Iterable
 
@@ -16,13 +16,13 @@ NO_BUCKETS = Ragged(np.empty(0, np.int64), np.zeros(1, np.int64))
 
 
 def scoped_keys(stage: Matcher, banding: Banding, documents: Documents) -> Bands:
-    """The stage's band keys, made to differ between the values of its scope field."""
+    """Compute the documents' band keys, so that documents in different scopes share none."""
     bands = join_bands((banding.keys(chunk), len(chunk)) for chunk in documents.chunks())
     return bands._replace(keys=stage.scoped(bands.keys, documents, bands.owners))
 
 
 def join_bands(parts: Iterable[tuple[Bands, int]]) -> Bands:
-    """From the bands of consecutive runs of documents, and the length of each run."""
+    """Join the bands of consecutive batches of documents, each given with its number of documents."""
     keys, hints, owners, start = [], [], [], 0
     for bands, size in parts:
         keys.append(bands.keys)
@@ -31,11 +31,13 @@ def join_bands(parts: Iterable[tuple[Bands, int]]) -> Bands:
         if bands.owners is not None:
             owners.append(bands.owners + start)
         start += size
-    return Bands(np.concatenate(keys), *(np.concatenate(own) if own else None for own in (hints, owners)))
+    return Bands(
+        np.concatenate(keys), *(np.concatenate(arrays) if arrays else None for arrays in (hints, owners))
+    )
 
 
 def find_buckets(banding: Banding, keys: np.ndarray, owners: np.ndarray, hints: np.ndarray | None) -> Ragged:
-    """The distinct buckets of two or more owners, from flat arrays with an entry for each key."""
+    """Return the distinct buckets of two or more `owners`. Each array has one row for each key."""
     buckets = same_key(keys)
     if banding.split_buckets and hints is not None:
         buckets = banding.split_buckets(buckets, hints)
@@ -43,12 +45,13 @@ def find_buckets(banding: Banding, keys: np.ndarray, owners: np.ndarray, hints: 
 
 
 def same_key(keys: np.ndarray) -> Ragged:
-    """The positions of each key that occurs more than once."""
+    """Return a row for each key that occurs more than once, with its positions in `keys`."""
     positions = _maybe_repeated(keys)
     return Ragged(*_runs(keys, positions[np.argsort(keys[positions])]))
 
 
 def buckets_in_memory(stage: Matcher, banding: Banding, documents: Documents) -> Ragged:
+    """Return the buckets, whose members are rows of `documents`."""
     if not len(documents):
         return NO_BUCKETS
     keys, hints, owners = scoped_keys(stage, banding, documents)
@@ -61,14 +64,17 @@ def merge(parts: list[Ragged]) -> Ragged:
 
 
 def distinct(buckets: Ragged) -> Ragged:
-    """Near copies meet in most bands; one bucket with the same members says as much."""
+    """Drop buckets with the same members as an earlier one. Near copies meet in most bands."""
     firsts = _first_with_their_members(*buckets)
     return buckets if len(firsts) == buckets.rows else buckets.take(firsts)
 
 
 @kernel
 def _maybe_repeated(keys: np.ndarray) -> np.ndarray:
-    """Positions of the keys that may occur twice, by two bits a slot: most are single and need no sorting."""
+    """Return the positions of keys that may repeat. Most keys do not, and so need no sorting.
+
+    A table with two bits for each slot records whether the slot was hit once, and whether again.
+    """
     mask = np.uint64(1023)
     while mask < 16 * len(keys):
         mask = mask << np.uint64(1) | np.uint64(1)
@@ -85,6 +91,7 @@ def _maybe_repeated(keys: np.ndarray) -> np.ndarray:
 
 @kernel
 def _runs(keys: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Group `positions`, which are sorted by key, into the runs of two or more equal keys."""
     members, offsets = np.empty(len(positions), np.int64), np.zeros(len(positions) // 2 + 1, np.int64)
     ordered = keys[positions]
     runs = start = filled = 0
@@ -102,6 +109,7 @@ def _runs(keys: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 @kernel
 def _first_with_their_members(members: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Return the numbers of the buckets whose set of members no earlier bucket has."""
     seen = np.zeros(table_size(len(offsets)), np.uint64)
     firsts, count = np.empty(len(offsets), np.int64), 0
     for bucket in range(len(offsets) - 1):

@@ -6,8 +6,8 @@ import numpy as np
 
 from dedupe_core.config import Keep
 from dedupe_core.kernels.ragged import Ragged, inverse
-from dedupe_core.matching.connected import connected_keepers
-from dedupe_core.matching.direct import direct_keepers
+from dedupe_core.matching.connected import connected_representatives
+from dedupe_core.matching.direct import direct_representatives
 from dedupe_core.matching.references import reference_matches
 from dedupe_core.methods.banding import Banding
 from dedupe_core.methods.base import Matcher
@@ -15,6 +15,8 @@ from dedupe_core.text.documents import Documents
 
 
 class Removals(NamedTuple):
+    """Document `removed[i]` goes in favour of `matched[i]`, with which it scores `scores[i]`."""
+
     removed: np.ndarray
     matched: np.ndarray
     scores: np.ndarray
@@ -27,12 +29,13 @@ class Removals(NamedTuple):
         return Removals(*(column[chosen] for column in self))
 
     def best(self, distances: bool) -> "Removals":
-        """From all of each document's matches, the closest; ties go to the lowest number."""
+        """Keep only each document's closest match. Ties go to the match with the lowest number."""
         order = np.lexsort((self.matched, self.scores if distances else -self.scores, self.removed))
         return self.select(order[np.diff(self.removed[order], prepend=-1) > 0])
 
-    def in_clusters_of(self, least: int) -> "Removals":
-        return self.select(np.bincount(self.matched)[self.matched] + 1 >= least)
+    def in_clusters_of(self, min_size: int) -> "Removals":
+        """Keep the removals whose cluster, with its representative, has at least `min_size` documents."""
+        return self.select(np.bincount(self.matched)[self.matched] + 1 >= min_size)
 
 
 NO_REMOVALS = Removals(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
@@ -45,16 +48,20 @@ class Decision(NamedTuple):
 
 
 def every_reference_match(stage: Matcher, documents: Documents, buckets: Ragged, references: int) -> Decision:
-    """As `decide`, but with a row for each reference item that a document matches."""
-    judge = stage.verifier(documents)
-    pairs, capped = reference_matches(buckets, judge, stage.bucket_cap, len(documents), references)
+    """Like `decide`, but return a row for every reference item that a document matches."""
+    verifier = stage.verifier(documents)
+    pairs, capped = reference_matches(buckets, verifier, stage.bucket_cap, len(documents), references)
     return Decision(Removals(*pairs), capped)
 
 
 def decide(
     stage: Matcher, banding: Banding, keep: Keep, documents: Documents, buckets: Ragged, references: int = 0
 ) -> Decision:
-    """The documents stand in keep order; the first `references` of them can never go."""
+    """Verify the candidates in the buckets, and decide which documents go.
+
+    `documents` must be in keep order, and the first `references` of them can never go. The members of
+    buckets, and the numbers in the result, are rows of `documents`.
+    """
     everyone = np.arange(len(documents))
     if stage.against == "reference":
         pairs, capped = every_reference_match(stage, documents, buckets, references)
@@ -69,14 +76,14 @@ def decide(
 
 def _cluster(stage: Matcher, keep: Keep, documents: Documents, buckets: Ragged, references: int) -> Decision:
     everyone = np.arange(len(documents))
-    judge = stage.verifier(documents)
-    arguments = (buckets, judge, stage.bucket_cap, everyone < references)
+    verifier = stage.verifier(documents)
+    arguments = (buckets, verifier, stage.bucket_cap, everyone < references)
     if keep.clusters == "connected":
-        keepers, capped = connected_keepers(*arguments)
+        representatives, capped = connected_representatives(*arguments)
     else:
-        keepers, capped = direct_keepers(*arguments, -1 if stage.scores_are_distances else 1)
-    large_enough = np.bincount(keepers)[keepers] >= stage.min_cluster_size
-    removed = np.flatnonzero((keepers != everyone) & large_enough)
-    removed = removed[np.argsort(keepers[removed], kind="stable")]
-    matched = keepers[removed]
-    return Decision(Removals(removed, matched, judge.score(matched, removed)), np.flatnonzero(capped))
+        representatives, capped = direct_representatives(*arguments, -1 if stage.scores_are_distances else 1)
+    large_enough = np.bincount(representatives)[representatives] >= stage.min_cluster_size
+    removed = np.flatnonzero((representatives != everyone) & large_enough)
+    removed = removed[np.argsort(representatives[removed], kind="stable")]
+    matched = representatives[removed]
+    return Decision(Removals(removed, matched, verifier.score(matched, removed)), np.flatnonzero(capped))

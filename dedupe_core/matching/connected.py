@@ -9,33 +9,36 @@ from dedupe_core.matching.union_find import components, root, roots, unite
 from dedupe_core.methods.verifier import Verifier
 
 
-def connected_keepers(
-    buckets: Ragged, judge: Verifier, cap: int, fixed: np.ndarray
+def connected_representatives(
+    buckets: Ragged, verifier: Verifier, cap: int, fixed: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """As `direct_keepers`. A document is compared with the first `cap` members of each of its buckets."""
+    """Like `direct_representatives`, but matches chain.
+
+    A document is compared with the first `cap` members of each of its buckets.
+    """
     size = len(fixed)
-    if judge.accepts_all:
+    if verifier.accepts_all:
         return np.where(fixed, np.arange(size), components(buckets, size)), np.zeros(size, np.bool_)
     memberships = group(buckets.row_of_value, buckets.values, size)
     ordered = group(memberships.row_of_value, memberships.values, buckets.rows)
     parents, seen = np.arange(size), np.full(size, -1)
     a, b = np.empty((2, PAIRS_PER_ROUND + size), np.int64)
-    # The first few members join most families, whose other pairs then need no judging.
+    # The first few members join most families, whose other pairs then need no verifying.
     for low, high in ((0, 1), (1, min(8, cap)), (8, cap)):
         start = int(fixed.sum())
         while start < size and low < high:
             count, start = _propose(start, *memberships, *ordered, low, high, parents, seen, a, b)
-            positions, _ = judge.matches(a[:count], b[:count])
+            positions, _ = verifier.matches(a[:count], b[:count])
             unite(parents, a[positions], b[positions])
-    keepers = np.where(fixed, np.arange(size), roots(parents))
+    representatives = np.where(fixed, np.arange(size), roots(parents))
 
     bucket = ordered.row_of_value
-    leaders = keepers[ordered.values[ordered.offsets[bucket]]]
-    unsettled = np.bincount(bucket, keepers[ordered.values] != leaders, buckets.rows) > 0
+    leaders = representatives[ordered.values[ordered.offsets[bucket]]]
+    unsettled = np.bincount(bucket, representatives[ordered.values] != leaders, buckets.rows) > 0
     beyond = ordered.place_in_row > cap
     capped = np.zeros(size, np.bool_)
     capped[ordered.values[beyond & unsettled[bucket]]] = True
-    return keepers, capped & ~fixed
+    return representatives, capped & ~fixed
 
 
 @kernel
@@ -52,17 +55,21 @@ def _propose(
     a: np.ndarray,
     b: np.ndarray,
 ) -> tuple[int, int]:
-    """Pair documents with earlier members `low` to `high` of their buckets. Returns pairs and who is next."""
+    """Fill `a` and `b` with pairs, from the document `start` on, until the round is full.
+
+    A document is paired with the earlier members at positions `low` to `high` of its buckets, unless the
+    union-find `parents` joins them already. Returns the number of pairs and the next document.
+    """
     count = 0
     for document in range(start, len(parents)):
         if count > PAIRS_PER_ROUND:
             return count, document
-        own_root = root(parents, document)
+        document_root = root(parents, document)
         for bucket in memberships[membership_offsets[document] : membership_offsets[document + 1]]:
             for other in members[offsets[bucket] + low : min(offsets[bucket] + high, offsets[bucket + 1])]:
                 if other >= document:
                     break
-                if seen[other] != document and root(parents, other) != own_root:
+                if seen[other] != document and root(parents, other) != document_root:
                     a[count], b[count], seen[other] = document, other, document
                     count += 1
     return count, len(parents)

@@ -1,4 +1,4 @@
-"""Where every candidate joins a cluster unseen, identical texts share one fate, and one can stand for all."""
+"""A shortcut for stages that accept every candidate: identical texts share one fate, so only one is read."""
 
 import numpy as np
 
@@ -9,9 +9,10 @@ from dedupe_core.matching.clusters import Removals
 
 
 def later_copies(corpus: Corpus, alive: np.ndarray, priority: np.ndarray) -> Removals:
-    """The documents that the stage need not read, each with the first in keep order of its digest.
+    """Pair each later copy of a text with the first in keep order, both as corpus numbers.
 
-    Digest and length are trusted only where band keys are, which have no more bits.
+    Texts count as copies if digest and length agree. That is safe only for a stage that trusts band keys
+    without verifying, since those have no more bits.
     """
     documents = np.flatnonzero(alive)
     alike = same_key(corpus.digests[documents] + corpus.lengths[documents].astype(np.uint64))
@@ -21,7 +22,7 @@ def later_copies(corpus: Corpus, alive: np.ndarray, priority: np.ndarray) -> Rem
 
 
 def with_copies(found: Removals, copies: Removals, size: int) -> Removals:
-    """A copy goes for the document that stood for it or, if that one goes, for the same match."""
+    """Add the skipped copies to the removals. If a copy's representative goes, it takes the same match."""
     if not len(copies.removed):
         return found
     matched, scores = np.arange(size), np.ones(size)
@@ -31,6 +32,7 @@ def with_copies(found: Removals, copies: Removals, size: int) -> Removals:
 
 @kernel
 def _firsts(members: np.ndarray, offsets: np.ndarray, priority: np.ndarray) -> np.ndarray:
+    """Return the member of each row that comes first in keep order."""
     firsts = members[offsets[:-1]]
     for row in range(len(firsts)):
         for member in members[offsets[row] : offsets[row + 1]]:

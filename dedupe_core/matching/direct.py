@@ -1,7 +1,7 @@
 """Direct clusters: in keep order, a document goes if it matches one that is already kept.
 
-The rule is sequential, but judges work on arrays. So documents are settled in rounds: each is first judged
-against the documents kept before the round, and then against those of the round that may still be kept.
+The rule is sequential, but verifiers work on arrays. So documents are settled in rounds. Each is first
+compared with the documents kept before the round, and then with those of the round that may still be kept.
 """
 
 import numpy as np
@@ -14,24 +14,25 @@ from dedupe_core.methods.verifier import Verifier
 PAIRS_PER_ROUND = 1 << 18
 
 
-def direct_keepers(
-    buckets: Ragged, judge: Verifier, cap: int, fixed: np.ndarray, sign: int
+def direct_representatives(
+    buckets: Ragged, verifier: Verifier, cap: int, fixed: np.ndarray, sign: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For documents numbered in keep order: the one that each goes for (itself if kept), and who met the cap.
+    """Return each document's representative (itself if it is kept), and a mask of those that met the cap.
 
-    `fixed` documents always stay. Of several matches, the one with the highest `sign * score` is named.
+    Documents are numbered in keep order, and those in the mask `fixed` always stay. Of several matches, the
+    one with the highest `sign * score` becomes the representative.
     """
     size = len(fixed)
     memberships = group(buckets.row_of_value, buckets.values, size)
     # A bucket's slots hold its kept documents, up to the cap, and after them the round's undecided ones.
     lists = (np.empty_like(buckets.values), buckets.offsets, np.zeros(buckets.rows, np.int64))
-    keepers, capped = np.arange(size), np.zeros(size, np.bool_)
+    representatives, capped = np.arange(size), np.zeros(size, np.bool_)
     undecided, overflowed = np.zeros(buckets.rows, np.int64), np.zeros(buckets.rows, np.bool_)
     seen = np.full(size, -1)
     a, b = np.empty((2, PAIRS_PER_ROUND + size), np.int64)
 
-    def judged(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        positions, scores = judge.matches(a[:count], b[:count])
+    def verified(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        positions, scores = verifier.matches(a[:count], b[:count])
         return a[positions], b[positions], sign * scores.astype(np.float64)
 
     order, depths = _interleave(components(buckets, size))
@@ -42,18 +43,21 @@ def direct_keepers(
         stop = min(int(np.searchsorted(depths, 2 * depths[start], "right")), start + window)
         current = order[start:stop]
         count, covered = _propose(current, *memberships, *lists, None, cap, fixed, eligible, seen, a, b)
-        old = judged(count)
+        old = verified(count)
         eligible[old[0]] = False
         current = current[:covered]
         count, covered = _propose(current, *memberships, *lists, undecided, cap, fixed, eligible, seen, a, b)
-        state = (undecided, overflowed, keepers, capped)
-        _settle(current[:covered], *memberships, *lists, *state, cap, *old, *judged(count))
+        state = (undecided, overflowed, representatives, capped)
+        _settle(current[:covered], *memberships, *lists, *state, cap, *old, *verified(count))
         start, window = start + covered, 2 * covered
-    return keepers, capped & ~fixed
+    return representatives, capped & ~fixed
 
 
 def _interleave(component: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every component's first document, then every second, and so on; with that depth for each."""
+    """Order the documents as every component's first, then every second, and so on.
+
+    Returns that order, and for each entry its position within its component.
+    """
     members = group(np.arange(len(component)), component, len(component))
     depths = members.place_in_row
     by_depth = group(members.values, depths, int(depths.max(initial=0)) + 1)
@@ -76,7 +80,11 @@ def _propose(
     a: np.ndarray,
     b: np.ndarray,
 ) -> tuple[int, int]:
-    """Pair documents with the kept, or the undecided, of their buckets. Returns pairs and documents done."""
+    """Fill `a` and `b` with pairs of a document and an earlier member of one of its buckets.
+
+    The members are the kept ones or, if `undecided` counts are given, those of this round. Returns the number
+    of pairs, and how many of `documents` they cover.
+    """
     count = 0
     for index, document in enumerate(documents):
         # Pairs among the undecided may prove wasted, so few of them end the round.
@@ -110,7 +118,7 @@ def _settle(
     kept: np.ndarray,
     undecided: np.ndarray,
     overflowed: np.ndarray,
-    keepers: np.ndarray,
+    representatives: np.ndarray,
     capped: np.ndarray,
     cap: int,
     old_a: np.ndarray,
@@ -120,9 +128,14 @@ def _settle(
     new_b: np.ndarray,
     new_scores: np.ndarray,
 ) -> None:
+    """Give each of `documents` its best kept match as representative, or else keep it in its buckets.
+
+    The `old` matches are with documents kept before the round, and the `new` ones are within the round. Both
+    are in the order of `documents`.
+    """
     old = new = 0
     for document in documents:
-        own = memberships[membership_offsets[document] : membership_offsets[document + 1]]
+        document_buckets = memberships[membership_offsets[document] : membership_offsets[document + 1]]
         best = (-np.inf, -document)
         while old < len(old_a) and old_a[old] == document:
             if (old_scores[old], -old_b[old]) > best:
@@ -130,18 +143,19 @@ def _settle(
             old += 1
         while new < len(new_a) and new_a[new] == document:
             match = (new_scores[new], -new_b[new])
-            if match > best and keepers[new_b[new]] == new_b[new]:
-                for bucket in own:  # it counts only if it found room in a bucket that the two share
+            if match > best and representatives[new_b[new]] == new_b[new]:
+                # The match counts only if it found room in a bucket that the two share.
+                for bucket in document_buckets:
                     # Not `in`, which would make numba import SciPy at every start.
                     for other in slots[slot_offsets[bucket] : slot_offsets[bucket] + kept[bucket]]:
                         if other == new_b[new]:
                             best = match
             new += 1
-        keepers[document] = -best[1]
-        for bucket in own:
+        representatives[document] = -best[1]
+        for bucket in document_buckets:
             undecided[bucket] = 0
             capped[document] |= overflowed[bucket]
-            if keepers[document] == document:
+            if representatives[document] == document:
                 if kept[bucket] < cap:
                     slots[slot_offsets[bucket] + kept[bucket]] = document
                     kept[bucket] += 1

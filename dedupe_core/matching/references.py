@@ -9,11 +9,12 @@ _PAIRS_PER_ROUND = 1 << 20
 
 
 def reference_matches(
-    buckets: Ragged, judge: Verifier, cap: int, size: int, references: int
+    buckets: Ragged, verifier: Verifier, cap: int, size: int, references: int
 ) -> tuple[tuple[np.ndarray, np.ndarray, np.ndarray], np.ndarray]:
-    """Documents, the reference items that they match and the scores; and the documents that met the cap.
+    """Return every match as (documents, reference items, scores), and the documents that met the cap.
 
-    The first `references` of `size` documents are the items. The first `cap` in a bucket are compared with.
+    Of the `size` documents, the first `references` are the items. A document is compared with the first `cap`
+    items in each of its buckets.
     """
     memberships = group(buckets.row_of_value, buckets.values, size)
     split = memberships.offsets[references]
@@ -25,11 +26,11 @@ def reference_matches(
 
     work = np.bincount(owners[split:], items.sizes[memberships.values[split:]], size).astype(np.int64)
     found = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
-    for share in batches(work, _PAIRS_PER_ROUND):
-        own = slice(max(memberships.offsets[share.start], split), memberships.offsets[share.stop])
-        candidates = items.take(memberships.values[own])
-        a, b = np.divmod(np.unique(owners[own][candidates.row_of_value] * size + candidates.values), size)
-        positions, scores = judge.matches(a, b)
+    for batch in batches(work, _PAIRS_PER_ROUND):
+        entries = slice(max(memberships.offsets[batch.start], split), memberships.offsets[batch.stop])
+        candidates = items.take(memberships.values[entries])
+        a, b = np.divmod(np.unique(owners[entries][candidates.row_of_value] * size + candidates.values), size)
+        positions, scores = verifier.matches(a, b)
         found.append((a[positions], b[positions], scores))
     documents, matched, scores = map(np.concatenate, zip(*found, strict=True))
     return (documents, matched, scores), np.unique(owners[split:][crowded[memberships.values[split:]]])

@@ -1,9 +1,9 @@
 """A matching stage over a whole corpus, as four rounds of tasks joined by files.
 
-hashing    each shard's band keys, filed by partition
+hashing    each shard's band keys, partitioned by key
 grouping   each partition's buckets
-gathering  each shard's candidates, filed by bundle of components
-comparing  each bundle's decision
+gathering  each shard's candidates, partitioned by component batch
+comparing  each component batch's decision
 """
 
 import numpy as np
@@ -15,7 +15,7 @@ from dedupe_core.corpus.shards import Corpus, Shard, alive_batches
 from dedupe_core.execution.runner import TaskRunner
 from dedupe_core.execution.shuffle import by_partition, read_group, write_groups
 from dedupe_core.kernels.ragged import Ragged, inverse
-from dedupe_core.matching.batches import ComponentBatch, discard_gathered, make_bundles
+from dedupe_core.matching.batches import ComponentBatch, discard_gathered, gather_batches
 from dedupe_core.matching.buckets import find_buckets, join_bands, merge, scoped_keys
 from dedupe_core.matching.clusters import NO_REMOVALS, Decision, Removals, decide, every_reference_match
 from dedupe_core.matching.copies import later_copies, with_copies
@@ -39,11 +39,12 @@ def match(
     last_reader: bool,
     rival: Matcher | None = None,
 ) -> tuple[Decision, Removals]:
-    """Decide among the `alive` documents. Of two copies, the one with the lower `priority` stays.
+    """Decide which of the `alive` documents go. Of two copies, the one with the lower `priority` stays.
 
-    Against a reference corpus, a document has a row for every item that it matches.
-    The `last_reader` of the corpus's texts frees their room as it goes. A `rival` is a stage with the same
-    band keys; what it would remove is returned too.
+    `alive` and `priority` have an entry for each document of the corpus, and the results hold corpus numbers.
+    Against a reference corpus, a document has a row for every item that it matches. The `last_reader` of the
+    corpus's texts deletes them as it goes. A `rival` is a stage with the same band keys; what it would remove
+    is returned too.
     """
     stars = _makes_stars(stage, banding, keep) and corpus.input_size == len(corpus)
     by_text_alone = not (stage.scope or corpus.is_cut)
@@ -52,9 +53,9 @@ def match(
     alive = alive.copy()
     alive[copies.removed] = False
     found = _find_buckets(runner, corpus, alive, stage, banding)
-    bundles = make_bundles(runner, corpus, found, stage, banding, priority if stars else None, last_reader)
-    most_bytes = 2 * runner.task_bytes
-    large = sum(bundle.sizes.sum() > most_bytes for bundle in bundles)
+    batches = gather_batches(runner, corpus, found, stage, banding, priority if stars else None, last_reader)
+    max_bytes = 2 * runner.task_bytes
+    large = sum(batch.sizes.sum() > max_bytes for batch in batches)
     threads = -(-runner.threads // max(int(large), 1))
     jobs = [
         (
@@ -62,13 +63,13 @@ def match(
             banding,
             rival,
             keep,
-            bundle,
-            priority[bundle.members],
+            batch,
+            priority[batch.members],
             corpus.input_size,
-            most_bytes,
+            max_bytes,
             threads,
         )
-        for bundle in bundles
+        for batch in batches
     ]
     results = pa.concat_tables([_RESULT.empty_table(), *runner.run("comparing", _compare, jobs)])
     discard_gathered(runner)
@@ -78,7 +79,7 @@ def match(
 
 
 def _makes_stars(stage: Matcher, banding: Banding, keep: Keep) -> bool:
-    """Whether all the candidates of a component go for the first of them, and need meet no other."""
+    """Return whether every member of a component goes in favour of its first, and need meet no other."""
     all_join = banding.matches_are_equal or (banding.candidates_match and keep.clusters == "connected")
     return all_join and not stage.has_checks and stage.min_cluster_size == 2 and stage.against == "all"
 
@@ -86,6 +87,7 @@ def _makes_stars(stage: Matcher, banding: Banding, keep: Keep) -> bool:
 def _find_buckets(
     runner: TaskRunner, corpus: Corpus, alive: np.ndarray, stage: Matcher, banding: Banding
 ) -> Ragged:
+    """Return the buckets of the whole corpus, whose members are corpus numbers."""
     if banding.key_is_digest and not (stage.scope or corpus.is_cut):
         buckets = find_buckets(banding, corpus.digests[alive], np.flatnonzero(alive), None)
     else:
@@ -102,12 +104,12 @@ def _hash_and_group(
     key_bytes = _BYTES_PER_KEY + banding.extra_bytes
     partitions = banding.key_count(int(alive.sum())) * key_bytes // runner.task_bytes + 1
     # With many bands, a shard's keys are far larger than its text: such a shard is hashed in parts.
-    most_rows = max(2 * runner.task_bytes // key_bytes // banding.bands, 1)
+    max_rows = max(2 * runner.task_bytes // key_bytes // banding.bands, 1)
     jobs = [
-        (shard, rows[start : start + most_rows], stage, banding, partitions)
+        (shard, rows[start : start + max_rows], stage, banding, partitions)
         for shard in corpus.shards
         for rows in [np.flatnonzero(alive[shard.start : shard.stop]).astype(np.int32)]
-        for start in range(0, len(rows), most_rows)
+        for start in range(0, len(rows), max_rows)
     ]
     runner.run("hashing", _hash, jobs)
     folders = runner.outputs("hashing", len(jobs))
@@ -127,11 +129,11 @@ def _hash(
         (scoped_keys(stage, banding, documents), len(documents))
         for documents in alive_batches(shard.read(), rows)
     )
-    filed, key_rows = by_partition(keys, partitions)
-    columns = {"key": filed.values, "row": (rows if owners is None else rows[owners]).take(key_rows)}
+    partitioned, key_rows = by_partition(keys, partitions)
+    columns = {"key": partitioned.values, "row": (rows if owners is None else rows[owners]).take(key_rows)}
     if hints is not None:
         columns["hints"] = pa.FixedSizeListArray.from_arrays(hints[key_rows].ravel(), hints.shape[1])
-    write_groups(folder / _KEYS, pa.record_batch(columns), filed.offsets)
+    write_groups(folder / _KEYS, pa.record_batch(columns), partitioned.offsets)
     return pa.table({})
 
 
@@ -155,16 +157,16 @@ def _compare(
     banding: Banding,
     rival: Matcher | None,
     keep: Keep,
-    bundle: ComponentBatch,
+    batch: ComponentBatch,
     priority: np.ndarray,
     input_size: int,
-    most_bytes: int,
+    max_bytes: int,
     threads: int,
 ) -> pa.Table:
-    members, buckets = bundle.members, bundle.buckets
+    members, buckets = batch.members, batch.buckets
     order = np.lexsort((priority, members < input_size))
     rank = inverse(order)
-    documents = bundle.read(order, most_bytes, threads, folder.parent)
+    documents = batch.read(order, max_bytes, threads, folder.parent)
     ranked = Ragged(rank[buckets.values], buckets.offsets)
     references = int((members >= input_size).sum())
     if stage.against == "reference":

@@ -1,4 +1,4 @@
-"""Disjoint sets of documents. A set's root is its lowest number."""
+"""Union-find. `parents` holds each document's parent, and a set's root is its lowest number."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from dedupe_core.kernels.ragged import Ragged
 
 
 def components(buckets: Ragged, size: int) -> np.ndarray:
-    """For each of `size` documents, the lowest that a chain of buckets leads to."""
+    """Return, for each of `size` documents, the lowest document that a chain of buckets joins it to."""
     parents = np.arange(size)
     unite(parents, np.repeat(buckets.firsts, buckets.sizes), buckets.values)
     return roots(parents)
@@ -30,6 +30,7 @@ def unite(parents: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
 
 @kernel
 def roots(parents: np.ndarray) -> np.ndarray:
+    """Point every document at its root, in place, and return `parents`."""
     for item in range(len(parents)):
         parents[item] = parents[parents[item]]
     return parents

@@ -1,4 +1,4 @@
-"""The registry of methods: a new one is a module here and a member of `AnyStage`."""
+"""The registry of methods. A new method is a module in this package and a member of `AnyStage`."""
 
 from typing import Annotated
 

@@ -22,11 +22,11 @@ from dedupe_core.text.normalise import Normalisation
 from dedupe_core.text.shingles import Shingling
 
 Qualifier = tuple[str, str]
-"""What a key adds to a stage's name, and to its description."""
+"""The texts that a configuration key adds to a stage's name and to its description."""
 
 
 class Stage(ConfigModel):
-    """Keys that every stage has."""
+    """The configuration keys that every stage has."""
 
     method: str
     scope: str | None = Field(None, min_length=1)
@@ -47,7 +47,7 @@ class Stage(ConfigModel):
 
     @property
     def only_identical(self) -> bool:
-        """Whether it just takes the identical copies within its scope, which needs nobody's judgement."""
+        """Whether the stage only removes identical copies within its scope, which needs no review."""
         return False
 
     @property
@@ -57,37 +57,41 @@ class Stage(ConfigModel):
 
     @abstractmethod
     def describe(self) -> str:
-        """The setting in words."""
+        """Return the stage's setting in words."""
 
     def fields(self) -> tuple[str, ...]:
-        """The input fields that the stage reads, besides the text and the source."""
+        """Return the input fields that the stage reads, besides the text and the source."""
         return (self.scope,) if self.scope and self.scope != SOURCE else ()
 
     def optional_fields(self) -> tuple[str, ...]:
-        """Those without which the stage is skipped, where the lack of any other is an error."""
+        """Return the fields whose absence skips the stage. The absence of any other is an error."""
         return ()
 
     def columns(self) -> list[str]:
-        """The columns that its `Documents` must have."""
+        """Return the columns that the stage's `Documents` must have."""
         return ["text", DIALOGUE, SOURCE, *dict.fromkeys(map(field_column, self.fields()))]
 
     def scoped(self, keys: np.ndarray, documents: Documents, owners: np.ndarray | None) -> np.ndarray:
-        """Rows of keys, made to differ between the values of the scope field."""
+        """Mix the scope field into `keys`, so that documents in different scopes share none.
+
+        `keys` has shape (rows, bands). `owners` gives each row's index in `documents`, as in `Bands`.
+        """
         if not self.scope:
             return keys
         scopes = digests(documents.field_texts(self.scope))
         return mix(keys ^ (scopes if owners is None else scopes[owners])[:, None])
 
     def qualifiers(self) -> list[Qualifier]:
-        """The seldom-set keys that are set, so that settings that differ have different names."""
-        return self._unusual(
+        """Describe the seldom-set keys that are set, so that different settings have different names."""
+        return self._non_default(
             scope=("per_{}", "within each {}"),
             min_cluster_size=("clusters{}", "clusters of at least {}"),
             against=("reference", "against the reference corpus"),
             action=("{}", "to {}"),
         )
 
-    def _unusual(self, **templates: Qualifier) -> list[Qualifier]:
+    def _non_default(self, **templates: Qualifier) -> list[Qualifier]:
+        """Fill in the template of each key whose value is not its default."""
         return [
             (short.format(quote(str(value), safe="")), words.format(value))
             for key, (short, words) in templates.items()
@@ -102,7 +106,12 @@ class Stage(ConfigModel):
 
 
 class Matcher(Stage):
-    """A method that matches whole documents: bands propose candidates, and a judge decides on them."""
+    """A method that matches whole documents.
+
+    A method supplies `name`, `describe`, `banding` (which pairs are candidates) and `scorer` (which
+    candidates match). It may override `cutoff`, `qualifiers`, `sketch` and the two class variables. Scopes,
+    reference corpora, checks, clustering and spilling to disk then work without its help.
+    """
 
     action: Literal["remove", "report"] = "remove"
     bucket_cap: int = Field(256, ge=1, le=1_000_000)
@@ -117,7 +126,7 @@ class Matcher(Stage):
 
     scores_are_distances: ClassVar[bool] = False
     needs_longest_kept: ClassVar[bool] = False
-    """Whether a match says only that the shorter text can go."""
+    """Whether a match shows only that the shorter text can go, so that the longer must be kept."""
 
     @abstractmethod
     def banding(self, corpus: CorpusView) -> Banding:
@@ -128,13 +137,13 @@ class Matcher(Stage):
         """Return how the method itself scores and accepts pairs of these documents, before any checks."""
 
     def qualifiers(self) -> list[Qualifier]:
-        own = self._unusual(
+        qualifiers = self._non_default(
             same_numbers=("numbers", "same numbers"),
             nothing_replaced=("strict", "nothing replaced"),
             symbols=("nosymbols", "symbols ignored"),
             bucket_cap=("cap{}", "bucket cap {}"),
         )
-        return [check.qualifier for check in self.also] + own + super().qualifiers()
+        return [check.qualifier for check in self.also] + qualifiers + super().qualifiers()
 
     @property
     def normalisation(self) -> Normalisation:

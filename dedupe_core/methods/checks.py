@@ -1,4 +1,4 @@
-"""Further measures that a MinHash stage can require of a pair: its `[[stage.also]]` tables."""
+"""Checks that any matcher can take. Each turns a verifier into a stricter one."""
 
 from dataclasses import replace
 from typing import Literal, Self
@@ -56,10 +56,13 @@ def with_nothing_replaced(verifier: Verifier, documents: Documents, normalisatio
 
 
 class Check(ConfigModel):
+    """One `[[stage.also]]` table: a further measure that a pair must pass."""
+
     measure: Literal["jaccard", "bag_jaccard", "containment", "edit_similarity", "simhash"]
     threshold: float = Field(gt=0)
-    """A share; for `simhash`, a number of agreeing bits."""
+    """The lowest value that passes: a share, or for `simhash` a number of agreeing bits."""
     above: bool = False
+    """Whether a value must exceed the threshold, and not only reach it."""
     shingle_size: int | None = Field(None, ge=1, le=1000)
     bits: int | None = Field(None, ge=64, le=1024, multiple_of=64)
 
@@ -75,6 +78,7 @@ class Check(ConfigModel):
 
     @property
     def qualifier(self) -> tuple[str, str]:
+        """The texts that the check adds to its stage's name and to its description."""
         short, words = _NAMES[self.measure]
         short += f"{'over' * self.above}{self.threshold}".removesuffix(".0")
         words += f" {'>' if self.above else '≥'} {self.threshold:g}"

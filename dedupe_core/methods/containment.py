@@ -1,7 +1,7 @@
-"""Containment (Broder 1997): a text that a longer one holds, however much else the longer one says.
+"""Containment (Broder 1997) finds a text that a longer one holds, however much else the longer one says.
 
 MinHash bands miss such pairs, whose resemblance is low. So every shingle is a key, and a document's few
-lowest shingles are its probes: a pair is judged if the longer text has a probe of the shorter.
+lowest shingles are its probes: a pair is verified if the longer text has a probe of the shorter.
 """
 
 import math
@@ -26,7 +26,10 @@ _BYTES_PER_SHINGLE = 32
 
 
 def probes_for(threshold: float) -> int:
-    """Each probe of an excerpt at the threshold is in the longer text with that probability."""
+    """Return how many probes miss at most `MAX_MISSED` of the pairs at the threshold.
+
+    For such a pair, the threshold is the probability that any one probe is in the longer text.
+    """
     return 1 if threshold == 1 else max(math.ceil(math.log(MAX_MISSED, 1 - threshold) - 1e-9), 1)
 
 
@@ -61,6 +64,7 @@ class Containment(ShingleMatcher):
         return banding
 
     def _band_keys(self, documents: Documents) -> Bands:
+        """Make every shingle a key, whose hint says whether it is one of its document's probes."""
         shingles = self._in_order(documents)
         owners = shingles.row_of_value
         is_probe = np.arange(len(owners)) - shingles.offsets[owners] < probes_for(self.threshold)
@@ -105,7 +109,7 @@ class Containment(ShingleMatcher):
         return self._with_min_tokens(verifier, documents)
 
     def _in_order(self, documents: Documents) -> Ragged:
-        """Each document's shingles, in an order that the seed decides."""
+        """Return each document's distinct shingles, in a random order that the seed decides."""
         values, offsets = self.compared(documents).sets(self.shingling).members
         shingles = Ragged(values ^ np.uint64(mix(np.uint64(self.seed))), offsets)
         for row in range(shingles.rows):
@@ -117,12 +121,13 @@ class Containment(ShingleMatcher):
 def _has_probe(
     values: np.ndarray, offsets: np.ndarray, shorter: np.ndarray, longer: np.ndarray, probes: int
 ) -> np.ndarray:
+    """Return, for each pair, whether the longer row has any of the shorter's first `probes` values."""
     found = np.zeros(len(shorter), np.bool_)
     for pair in range(len(shorter)):
         theirs = values[offsets[longer[pair]] : offsets[longer[pair] + 1]]
         for probe in values[offsets[shorter[pair]] : offsets[shorter[pair] + 1]][:probes]:
-            place = np.searchsorted(theirs, probe)
-            if place < len(theirs) and theirs[place] == probe:
+            position = np.searchsorted(theirs, probe)
+            if position < len(theirs) and theirs[position] == probe:
                 found[pair] = True
                 break
     return found

@@ -1,4 +1,4 @@
-"""The second kind of method: it names the spans of a text, and the engine cuts those that repeat."""
+"""Methods that cut passages. Such a method lists the spans of a text, and the engine cuts repeated ones."""
 
 from abc import abstractmethod
 from typing import ClassVar, Literal, NamedTuple
@@ -12,29 +12,30 @@ from dedupe_core.text.documents import Documents
 
 
 class Spans(NamedTuple):
-    """Spans with one key are copies of each other."""
+    """The spans of a batch of documents. Spans with the same key are copies of each other."""
 
     keys: np.ndarray
+    """A well-mixed uint64 for each span, in the order of `ranges.values`."""
     ranges: Ragged
-    """For each document, rows of (start, end) in `Documents.texts.values`. Both rise from row to row."""
+    """For each document, its spans as (start, end) in `Documents.texts.values`. Starts and ends both rise."""
 
 
 class Cutter(Stage):
-    """In keep order, a span is cut if a copy of it, earlier and itself uncut, stays."""
+    """A stage that cuts a span if a copy of it comes earlier in keep order and stays uncut."""
 
     action: Literal["cut", "remove", "report"] = "cut"
 
     characters_per_span: ClassVar[int]
-    """About how far apart spans start. It sizes the tasks."""
+    """About how many characters apart the spans start. It only sizes the tasks."""
     spans_overlap: ClassVar[bool] = True
 
     @abstractmethod
     def spans(self, documents: Documents) -> Spans: ...
 
     def ignores(self, documents: np.ndarray) -> np.ndarray:
-        """Which spans of a reference corpus are too common to count, given how many documents have each."""
+        """Return, for each reference span, whether so many `documents` have it that it does not count."""
         return np.zeros(len(documents), np.bool_)
 
     def widen(self, cuts: Cuts, lengths: np.ndarray) -> tuple[Cuts, np.ndarray]:
-        """The cuts to make, in characters, and the documents to remove instead."""
+        """Return the cuts to make, in characters, and the corpus numbers of documents to remove instead."""
         return cuts, np.empty(0, np.int64)

@@ -1,4 +1,4 @@
-"""Identical texts, fields or openings: found by digest, confirmed byte by byte."""
+"""Matching of identical texts, fields or openings. Digests propose pairs, and bytes confirm them."""
 
 from typing import Literal
 
@@ -22,7 +22,7 @@ from dedupe_core.text.shingles import Shingling
 class Exact(Matcher):
     method: Literal["exact"] = "exact"
     field: str | None = Field(None, min_length=1)
-    """Compared in place of the text. Blank values never match."""
+    """The field to compare in place of the text. Blank values never match."""
     optional: bool = False
     match_placeholders: bool = False
     """Whether a `field` of `nan`, `N/A` or the like matches its equals."""
@@ -41,14 +41,14 @@ class Exact(Matcher):
         return self._qualified_description(f"Identical {self.field}" if self.field else "Identical texts")
 
     def qualifiers(self) -> list[Qualifier]:
-        own = self._unusual(
+        qualifiers = self._non_default(
             field=("by_{}", "blank values aside"),
             optional=("optional", "if the corpus has that field"),
             match_placeholders=("placeholders", "placeholders too"),
             prefix=("first{}", "first {} characters only"),
             normalise=("normalised", "after normalising"),
         )
-        return own + super().qualifiers()
+        return qualifiers + super().qualifiers()
 
     def fields(self) -> tuple[str, ...]:
         return (*super().fields(), *([self.field] if self.field and self.field != SOURCE else []))
@@ -75,7 +75,7 @@ class Exact(Matcher):
         return Verifier(lambda a, b: _identical(*values, a, b), lambda scores: scores == 1, None, checks)
 
     def _values(self, documents: Documents) -> tuple[Ragged, np.ndarray | None]:
-        """The bytes to compare and, where some may be blank, which are not."""
+        """Return each document's bytes to compare and, if some may be blank, a mask of those that are not."""
         filled = None
         if documents.has_identities and not (self.field or self.normalise):  # the vectors must be equal too
             space = pa.scalar(" ", pa.large_string())

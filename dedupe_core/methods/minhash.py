@@ -24,26 +24,30 @@ from dedupe_core.text.shingles import as_bags
 
 MAX_PERMUTATIONS = 20_000
 DEFAULT_THRESHOLD = 0.8
-MIN_CATCH = 0.95
+MIN_RECALL = 0.95
 PERMUTATION_BUDGET = 128
 # The sketch keeps four bits of each of 128 minima (Li and König 2010). Its margin is three standard errors.
 _SKETCH_SYMBOLS, _SKETCH_PLANES, _SKETCH_MARGIN, _SKETCH_FLOOR = 128, 4, 0.14, 0.1
 
 
 def collision_probability(jaccard: Any, bands: int, rows: int, min_bands: int = 1) -> Any:
-    """The S-curve: for one band, 1 − (1 − s^rows)^bands (Leskovec, Rajaraman and Ullman, section 3.4)."""
+    """Return the probability that a pair with this Jaccard similarity s becomes a candidate.
+
+    With `min_bands` of 1 it is 1 − (1 − s^rows)^bands (Leskovec, Rajaraman and Ullman, section 3.4).
+    """
     agrees = jaccard**rows
     return 1 - sum(math.comb(bands, k) * agrees**k * (1 - agrees) ** (bands - k) for k in range(min_bands))
 
 
 def bands_for(threshold: float) -> tuple[int, int]:
-    """The longest bands, and then the fewest, that catch 95% of the pairs at the threshold.
+    """Return (bands, rows): the longest bands, and then the fewest, that find 95% of pairs at the threshold.
 
-    They fit in 128 permutations; 16 bands are used where they fit, so that longer rows do not lower recall.
+    They fit in 128 permutations. At least 16 bands are used where they fit, so that longer rows do not lower
+    recall.
     """
     for rows in range(16, 0, -1):
         for bands in range(min(16, PERMUTATION_BUDGET // rows), PERMUTATION_BUDGET // rows + 1):
-            if collision_probability(threshold, bands, rows) >= MIN_CATCH:
+            if collision_probability(threshold, bands, rows) >= MIN_RECALL:
                 return bands, rows
     return PERMUTATION_BUDGET, 1
 
@@ -103,12 +107,12 @@ class MinHash(ShingleMatcher):
         return self._describe("MinHash", rule, f"{self.bands} bands of {self.rows}")
 
     def qualifiers(self) -> list[Qualifier]:
-        own = self._unusual(
+        qualifiers = self._non_default(
             min_bands=("agree{}", "at least {} bands agree"),
             weights=("count", "shingles as bags"),
             identifiers=("identifiers", "identifiers only"),
         )
-        return own + super().qualifiers()
+        return qualifiers + super().qualifiers()
 
     @property
     def cutoff(self) -> float | None:
@@ -123,6 +127,7 @@ class MinHash(ShingleMatcher):
         return Banding(self.band_keys, bands, candidates_match=not (self.verify or self.min_tokens))
 
     def band_keys(self, documents: Documents) -> Bands:
+        """Return the keys of shape (documents, bands). They do not depend on the corpus."""
         signed = signatures(self._shingles(documents), self.bands * self.rows, self.seed)
         keys = _hash_bands(signed, self.bands, self.rows)
         if self.min_bands > 1:  # a key for each choice of bands, as Henzinger (2006) does
@@ -161,19 +166,22 @@ class MinHash(ShingleMatcher):
 
 
 def signatures(shingles: Ragged, count: int, seed: int) -> np.ndarray:
-    """What datasketch's `affine32` scheme gives for the low 32 bits of each shingle's hash."""
+    """Return MinHash signatures of shape (documents, count).
+
+    They equal what datasketch's `affine32` scheme gives for the low 32 bits of each shingle's hash.
+    """
     return _sign(*shingles, *_permutations(count, seed))[:, :count]
 
 
 @cache
 def _choices(bands: int, chosen: int) -> np.ndarray:
-    """Each column is one way to choose among the bands."""
+    """Return every way to choose among the bands, as band numbers of shape (chosen, ways)."""
     return np.array(list(combinations(range(bands), chosen))).T
 
 
 @cache
 def _permutations(count: int, seed: int) -> np.ndarray:
-    """Drawn as datasketch draws them; importing it for this would add half a second to every run."""
+    """Draw slopes and shifts as datasketch does. Importing it would add half a second to every run."""
     random = np.random.RandomState(seed)
     slopes = random.randint(0, 2**31, count, np.uint32) * np.uint32(2) + np.uint32(1)
     permutations = np.array([slopes, random.randint(0, 2**32, count, np.uint32)])
@@ -205,10 +213,10 @@ def _sign(shingles: np.ndarray, offsets: np.ndarray, slopes: np.ndarray, shifts:
                 hashes[min(at + 7, last)],
             )  # fmt: skip
             for i in range(len(slopes)):
-                least = signature[i]
+                minimum = signature[i]
                 for lane in range(8):
-                    least = min(least, np.uint32(slopes[i] * eight[lane] + shifts[i]))
-                signature[i] = least
+                    minimum = min(minimum, np.uint32(slopes[i] * eight[lane] + shifts[i]))
+                signature[i] = minimum
     return signed
 
 

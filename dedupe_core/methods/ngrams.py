@@ -9,7 +9,7 @@ from dedupe_core.kernels.ragged import Ragged
 from dedupe_core.methods.base import Qualifier
 from dedupe_core.methods.cutter import Cutter, Spans
 from dedupe_core.text import segments
-from dedupe_core.text.cuts import Cuts, offset_of, place
+from dedupe_core.text.cuts import Cuts, location, offset_of
 from dedupe_core.text.documents import Documents
 from dedupe_core.text.normalise import Normalisation
 from dedupe_core.text.shingles import shingle
@@ -35,13 +35,13 @@ class Overlap(Cutter):
         return self._qualified_description(f"Runs of {self.shingle_size} words from the reference corpus")
 
     def qualifiers(self) -> list[Qualifier]:
-        own = self._unusual(
+        qualifiers = self._non_default(
             padding=("pad{}", "with {} characters on each side"),
             min_piece=("piece{}", "leaving pieces of at least {} characters"),
             max_pieces=("pieces{}", "at most {} pieces"),
             max_documents=("common{}", "unless over {} documents have them"),
         )
-        return own + super().qualifiers()
+        return qualifiers + super().qualifiers()
 
     def spans(self, documents: Documents) -> Spans:
         words, located = locate_words(documents.texts, Normalisation())
@@ -65,5 +65,7 @@ class Overlap(Cutter):
         ends += after * (after < self.min_piece)
         opens = first | (before >= max(self.min_piece, 1))
         closes = np.roll(opens, -1)
-        widened = Cuts(place(documents, starts)[opens], place(documents, ends)[closes], cuts.copies[opens])
+        widened = Cuts(
+            location(documents, starts)[opens], location(documents, ends)[closes], cuts.copies[opens]
+        )
         return widened, np.flatnonzero(pieces > (self.max_pieces or np.inf))

@@ -51,7 +51,7 @@ class Sentences(Cutter):
 
 
 class Substring(Cutter):
-    """Lee et al. 2022. A repeat of at least `tokens` is the union of its windows of just that many."""
+    """Cuts repeated substrings (Lee et al. 2022). A long repeat is the union of its windows of `tokens`."""
 
     method: Literal["substring"] = "substring"
     tokens: int = Field(50, ge=1, le=1000)

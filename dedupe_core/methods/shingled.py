@@ -13,7 +13,7 @@ from dedupe_core.text.shingles import Shingling, Unit
 
 
 class ShingleMatcher(Matcher):
-    """Keys and conditions of the methods that compare shingles."""
+    """The configuration keys and checks of the methods that compare shingles."""
 
     shingle: Unit = "word"
     shingle_size: int = Field(5, ge=1, le=1000)
@@ -31,7 +31,7 @@ class ShingleMatcher(Matcher):
         return Shingling(self.shingle, self.shingle_size, self.normalisation)
 
     def compared(self, documents: Documents) -> Documents:
-        """The documents whose texts are shingled."""
+        """Return the documents with the texts that are shingled: for a chat, all but its system turns."""
         return documents.dialogues
 
     def _with_min_tokens(self, verifier: Verifier, documents: Documents) -> Verifier:
@@ -44,7 +44,7 @@ class ShingleMatcher(Matcher):
         return check.added_to(verifier, self.compared(documents), self.shingling, self.seed)
 
     def qualifiers(self) -> list[Qualifier]:
-        own = self._unusual(
+        qualifiers = self._non_default(
             fold_case=("cased", "case kept"),
             strip_accents=("unaccented", "accents stripped"),
             min_tokens=("from{}", "texts of at least {} tokens"),
@@ -52,7 +52,7 @@ class ShingleMatcher(Matcher):
         )
         # In the names that studies have stored, the `also` checks come before these.
         inherited, also = super().qualifiers(), len(self.also)
-        return inherited[:also] + own + inherited[also:]
+        return inherited[:also] + qualifiers + inherited[also:]
 
     def _name(self, *details: str) -> str:
         return self._qualified_name(self.shingling.code, *details)

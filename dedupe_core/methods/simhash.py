@@ -19,10 +19,10 @@ from dedupe_core.methods.sketches import Sketch
 from dedupe_core.methods.verifier import Verifier
 from dedupe_core.text.documents import Documents
 
-# Filing one key costs about as much as this many comparisons of fingerprints.
+# Partitioning one key costs about as much as this many comparisons of fingerprints.
 _KEY_COST = 60
 # Larger buckets are a crowd, not chance, and are left to the stage's cap.
-_LARGEST_SPLIT = 1 << 14
+_MAX_SPLIT = 1 << 14
 
 
 def largest_distance(bits: int) -> int:
@@ -30,7 +30,10 @@ def largest_distance(bits: int) -> int:
 
 
 def match_probability(cosine: np.ndarray, bits: int, distance: int) -> np.ndarray:
-    """The S-curve: a bit differs with probability θ/π, so the Hamming distance is binomial."""
+    """Return the probability that a pair with this cosine is within the distance.
+
+    Each bit differs with probability θ/π, so the Hamming distance is binomial.
+    """
     flip = np.arccos(np.clip(cosine, -1, 1)) / np.pi
     terms = [math.comb(bits, k) * flip**k * (1 - flip) ** (bits - k) for k in range(distance + 1)]
     return np.sum(np.array(terms, float), axis=0)
@@ -92,7 +95,11 @@ class SimHash(ShingleMatcher):
 
 @cache
 def _table_masks(bits: int, distance: int, corpus_size: int) -> np.ndarray:
-    """The bits that each table keys on: every way to leave out `distance` blocks, so one table agrees."""
+    """Return the bits that each table keys on, as masks of shape (tables, bits / 64).
+
+    There is a table for every way to leave out `distance` blocks of bits, so a pair within the distance
+    agrees in at least one table.
+    """
 
     def cost(blocks: int) -> float:
         chance_neighbours = corpus_size / 2 ** (bits * (blocks - distance) / blocks)
@@ -120,7 +127,10 @@ def _table_keys(fingerprints: np.ndarray, masks: np.ndarray) -> np.ndarray:
 def _connected_parts(
     members: np.ndarray, offsets: np.ndarray, fingerprints: np.ndarray, distance: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each bucket's groups of members that are joined within the distance; most share a key by chance."""
+    """Split each bucket into the groups that pairs within the distance connect, and drop lone members.
+
+    Most members share a key only by chance. Members are rows of `fingerprints`.
+    """
     out, out_offsets = np.empty(len(members), np.int64), np.zeros(len(members) + 1, np.int64)
     filled = parts = 0
     order, leads = members.copy(), fingerprints[members, 0]
@@ -128,7 +138,7 @@ def _connected_parts(
         start, end = offsets[bucket], offsets[bucket + 1]
         while start < end:
             # order[start:reached] is the part so far; its members take turns to look for more.
-            turn, reached = start, end if end - start > _LARGEST_SPLIT else start + 1
+            turn, reached = start, end if end - start > _MAX_SPLIT else start + 1
             while turn < reached < end:
                 if _any_near(leads[reached:end], leads[turn], distance):
                     for other in range(reached, end):
@@ -154,7 +164,7 @@ def _connected_parts(
 
 @kernel
 def _any_near(words: np.ndarray, word: np.uint64, distance: int) -> bool:
-    least = 64
+    minimum = 64
     for i in range(len(words)):
-        least = min(least, popcount(words[i] ^ word))
-    return least <= distance
+        minimum = min(minimum, popcount(words[i] ^ word))
+    return minimum <= distance

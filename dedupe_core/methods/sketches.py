@@ -1,4 +1,4 @@
-"""Nets: compact sketches that find a method's near pairs cheaply, whatever its exact setting."""
+"""Sketches, by which a scan finds a method's near pairs cheaply, whatever its exact setting."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -26,11 +26,11 @@ class Sketch:
 
 @kernel
 def bit_planes(symbols: np.ndarray, planes: int) -> np.ndarray:
-    """A sketch from the lowest `planes` bits of a row of symbols for each document."""
+    """Pack the lowest `planes` bits of `symbols`, of shape (documents, symbols), as `Sketch.compute` does."""
     sketch = np.zeros((len(symbols), (symbols.shape[1] + 63) // 64, planes), np.uint64)
     for row, group, plane in np.ndindex(sketch.shape):
-        own, word = symbols[row, 64 * group : 64 * group + 64], np.uint64(0)
-        for i in range(len(own)):
-            word |= (np.uint64(own[i]) >> np.uint64(plane) & np.uint64(1)) << np.uint64(i)
+        in_group, word = symbols[row, 64 * group : 64 * group + 64], np.uint64(0)
+        for i in range(len(in_group)):
+            word |= (np.uint64(in_group[i]) >> np.uint64(plane) & np.uint64(1)) << np.uint64(i)
         sketch[row, group, plane] = word
     return sketch

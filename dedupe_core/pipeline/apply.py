@@ -21,7 +21,7 @@ from dedupe_core.formats import format_of
 from dedupe_core.formats.base import Input, InputFile
 from dedupe_core.kernels.ragged import Ragged, batches, group
 from dedupe_core.pipeline.record import CUTS, KEPT, REMOVED, SET_ASIDE, SET_ASIDE_ROWS, Record
-from dedupe_core.text.cuts import Cuts, place
+from dedupe_core.text.cuts import Cuts, location
 
 _TASK_BYTES = 32 << 20
 
@@ -107,7 +107,7 @@ def _cut_again(runner: TaskRunner, record: Record, files: list[InputFile]) -> tu
     file_of_cut, rows, starts, ends = _read(record, CUTS, "cuts", files, ["row", "start", "end"])
     documents = corpus.file_starts[file_of_cut] + rows
     within = (starts >= 0) & (starts < ends) & (ends <= corpus.lengths[documents])
-    starts, ends = place(documents, starts), place(documents, ends)
+    starts, ends = location(documents, starts), location(documents, ends)
     if not (within.all() and (ends[:-1] <= starts[1:]).all()):
         raise DupelabError(
             f"{record.folder / CUTS} is damaged: its ranges must lie in their texts, in order."

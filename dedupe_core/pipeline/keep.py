@@ -19,7 +19,7 @@ _NUMBER_OR_LOCAL_DATE = rf"{_PLAIN_NUMBER}|^[+-]?[\d.,' ]+%?$|^\d\d?[/.-]\d\d?[/
 
 
 def rule_priority(keep: Keep, positions: np.ndarray, lengths: np.ndarray, digests: np.ndarray) -> np.ndarray:
-    """Under a rule without a field, a number for each document: the lower stays, and ties go by position."""
+    """Return each document's priority under a rule without a field. The lower stays; ties go by position."""
     match keep.rule:
         case "longest":
             return -lengths
@@ -31,6 +31,7 @@ def rule_priority(keep: Keep, positions: np.ndarray, lengths: np.ndarray, digest
 
 
 def keep_priority(runner: TaskRunner, corpus: Corpus, keep: Keep) -> np.ndarray:
+    """Return the priority of each document of the corpus under any rule. The lower stays."""
     if not keep.field:
         return rule_priority(keep, np.arange(len(corpus)), corpus.lengths, corpus.digests)
     column = field_column(keep.field)
@@ -42,7 +43,7 @@ def keep_priority(runner: TaskRunner, corpus: Corpus, keep: Keep) -> np.ndarray:
 
 
 def _rankable(values: pa.ChunkedArray, field: str) -> pa.ChunkedArray:
-    """Numbers, or else texts such as names and ISO dates. As text, 9 would outrank 10."""
+    """Read the values as numbers if they all are, since as text 9 would outrank 10. Others stay text."""
     values = pc.utf8_trim_whitespace(values)
     values = pc.if_else(pc.equal(values, ""), None, values)
     for kind in (pa.int64(), pa.float64()):
@@ -58,20 +59,21 @@ def _rankable(values: pa.ChunkedArray, field: str) -> pa.ChunkedArray:
     return values
 
 
-def protected(keep: Keep, digests: np.ndarray, survivors: np.ndarray) -> np.ndarray:
-    """The documents that stand in for the protected texts."""
-    return survivors[np.isin(digests, _numbers(keep.protect))]
+def protected(keep: Keep, digests: np.ndarray, representatives: np.ndarray) -> np.ndarray:
+    """Return the documents that now represent the protected texts."""
+    return representatives[np.isin(digests, _numbers(keep.protect))]
 
 
 def exempt(keep: Keep, digests: np.ndarray) -> np.ndarray:
-    """For each document, whether its text is compared with nothing."""
+    """Return a mask of the documents whose texts are compared with nothing."""
     return np.isin(digests, _numbers(keep.exempt))
 
 
-def permitted(removals: Removals, keep: Keep, digests: np.ndarray, survivors: np.ndarray) -> np.ndarray:
-    """Which of a stage's removals stand. `survivors` gives each document's stand-in before the stage.
+def permitted(removals: Removals, keep: Keep, digests: np.ndarray, representatives: np.ndarray) -> np.ndarray:
+    """Return a mask of the stage's removals that reviewers' rules allow.
 
-    A cluster with a protected text loses only identical copies. Texts told apart never share a cluster.
+    `digests` and `representatives` (as they were before the stage) have an entry for each document. A cluster
+    with a protected text loses only identical copies. Texts told apart never share a cluster.
     """
     removed, matched, _ = removals
     if not (keep.apart or keep.protect):
@@ -80,32 +82,32 @@ def permitted(removals: Removals, keep: Keep, digests: np.ndarray, survivors: np
     target[removed] = matched
     is_copy = digests == digests[target]
     clusters = chain_ends(target)
-    spared = np.flatnonzero(np.isin(clusters, clusters[protected(keep, digests, survivors)]) & ~is_copy)
+    spared = np.flatnonzero(np.isin(clusters, clusters[protected(keep, digests, representatives)]) & ~is_copy)
     target[spared] = spared
 
-    pairs = _told_apart(keep, digests, survivors)
+    pairs = _told_apart(keep, digests, representatives)
     while len(clashes := pairs[np.equal(*chain_ends(target)[pairs].T)]):
         freed: set[int] = set()
         for a, b in clashes.tolist():
             if not freed & {a, b}:
-                freed.add(min(b, a, key=lambda own: (target[own] == own, is_copy[own])))
+                freed.add(min(b, a, key=lambda side: (target[side] == side, is_copy[side])))
         target[list(freed)] = list(freed)
     return target[removed] != removed
 
 
-def _told_apart(keep: Keep, digests: np.ndarray, survivors: np.ndarray) -> np.ndarray:
-    """Rows of two documents that stand in for texts told apart."""
+def _told_apart(keep: Keep, digests: np.ndarray, representatives: np.ndarray) -> np.ndarray:
+    """Return the pairs of documents that now represent texts told apart, with shape (pairs, 2)."""
     named = np.flatnonzero(np.isin(digests, _numbers([digest for pair in keep.apart for digest in pair])))
-    stand_ins: dict[int, set[int]] = {}
-    for digest, survivor in zip(digests[named].tolist(), survivors[named].tolist(), strict=True):
-        stand_ins.setdefault(digest, set()).add(survivor)
-    sides = ([stand_ins.get(int(digest, 16), ()) for digest in pair] for pair in keep.apart)
+    by_digest: dict[int, set[int]] = {}
+    for digest, representative in zip(digests[named].tolist(), representatives[named].tolist(), strict=True):
+        by_digest.setdefault(digest, set()).add(representative)
+    sides = ([by_digest.get(int(digest, 16), ()) for digest in pair] for pair in keep.apart)
     pairs = [(a, b) for firsts, seconds in sides for a in firsts for b in seconds if a != b]
     return np.array(pairs, np.int64).reshape(-1, 2)
 
 
 def chain_ends(target: np.ndarray) -> np.ndarray:
-    """Where each chain of removals ends: a document that was cut away may name one that goes too."""
+    """Follow `target` from each document to a kept one. A document's match may itself have been removed."""
     while not np.array_equal(onward := target[target], target):
         target = onward
     return target

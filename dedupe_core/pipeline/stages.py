@@ -26,20 +26,23 @@ from dedupe_core.text.cuts import NO_CUTS, Cuts, document_of
 
 @dataclass
 class Outcome:
+    """The state of a run after some stages. Its arrays are indexed by corpus number."""
+
     corpus: Corpus
     left: Corpus
-    """The corpus less its cuts."""
+    """The corpus after its cuts."""
     priority: np.ndarray
+    """The keep order. Of two copies, the one with the lower number stays."""
     survivors: np.ndarray
-    """For each document, the one that stands in for it after all stages: itself, if it is kept."""
+    """The kept document that represents each document. A kept document represents itself."""
     alive: np.ndarray
-    """The documents that are still kept and have a text to compare."""
+    """A mask of the documents that are still kept and have a text to compare."""
     evaluation: np.ndarray
-    """The documents of evaluation splits. They come first in keep order, and never go."""
+    """A mask of the documents in evaluation splits. They come first in keep order, and never go."""
     removals: list[Removals] = field(default_factory=list)
-    """Stage by stage, as the following are."""
+    """This list and those below have one entry for each stage."""
     cuts: list[Cuts] = field(default_factory=list)
-    """In characters of the input's texts."""
+    """Their offsets count characters of the input's texts."""
     overlaps: list[Removals] = field(default_factory=list)
     """Every match with a reference item, from the stages that look at nothing else."""
     counts: list[StageSummary] = field(default_factory=list)
@@ -51,7 +54,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class _Findings:
-    """What one stage leaves and takes."""
+    """What one stage removes and cuts, and the corpus that it leaves."""
 
     left: Corpus
     removals: Removals = NO_REMOVALS
@@ -60,7 +63,7 @@ class _Findings:
     spared: int = 0
     capped: int = 0
     unchecked: int = 0
-    """Reference items too short to have a span."""
+    """The number of reference items that are too short to have a span."""
     plain: Removals | None = None
     """For the default stage, what plain MinHash would have removed in its place."""
 
@@ -73,7 +76,10 @@ def run_stages(
     absent: Collection[str] = (),
     keep_texts: bool = True,
 ) -> Outcome:
-    """A stage that reads one of the `absent` fields is skipped. The last may drop the corpus's texts."""
+    """Run the stages in order, skipping any that reads one of the `absent` fields.
+
+    Unless `keep_texts` is set, the last stage may delete the corpus's texts as it reads them.
+    """
     outcome = Outcome(
         corpus,
         corpus,
@@ -98,14 +104,14 @@ def run_stages(
             found = _match(stage_runner, outcome, stage, banding, config.keep, last_reader)
             counts |= banding.facts
         outcome.counts.append(StageSummary.model_validate(counts | _count(outcome, stage, found)))
-        _take_in(outcome, found)
+        _apply(outcome, found)
         if len(found.cuts.starts) and config.keep.rule == "longest":
             outcome.priority = _priority(stage_runner, outcome.left, config.keep, evaluation)
     return outcome
 
 
 def _priority(runner: TaskRunner, corpus: Corpus, keep: Keep, evaluation: np.ndarray) -> np.ndarray:
-    """Reference items always stay, so they need not have the field that ranks documents."""
+    """Return the keep order. Reference items always stay, so they need not have the field that ranks."""
     size = corpus.input_size
     documents = replace(corpus, lengths=corpus.lengths[:size], digests=corpus.digests[:size])
     priority = np.pad(keep_priority(runner, documents, keep), (0, len(corpus) - size))
@@ -162,15 +168,18 @@ def _sparing(cuts: Cuts, documents: np.ndarray) -> Cuts:
 
 
 def _replaced(cuts: Cuts, gone: np.ndarray, lengths: np.ndarray) -> Removals:
-    """Each document that is gone names the other that has its longest cut, and scores the share cut."""
-    own = cuts.select(gone[cuts.documents])
-    shares = np.bincount(own.documents, own.sizes)
-    every = Removals(own.documents, document_of(own.copies), own.sizes)
+    """Turn the documents that were cut away whole, the mask `gone`, into removals.
+
+    Each is matched with the other document that holds its longest cut, and scores the share that was cut.
+    """
+    their_cuts = cuts.select(gone[cuts.documents])
+    shares = np.bincount(their_cuts.documents, their_cuts.sizes)
+    every = Removals(their_cuts.documents, document_of(their_cuts.copies), their_cuts.sizes)
     removed, matched, _ = every.select(every.matched != every.removed).best(distances=False)
     return Removals(removed, matched, shares[removed] / lengths[removed])
 
 
-def _take_in(outcome: Outcome, found: _Findings) -> None:
+def _apply(outcome: Outcome, found: _Findings) -> None:
     outcome.survivors[found.removals.removed] = found.removals.matched
     outcome.survivors = chain_ends(outcome.survivors)
     outcome.alive[found.removals.removed] = False
@@ -182,7 +191,7 @@ def _take_in(outcome: Outcome, found: _Findings) -> None:
 
 
 def _count(outcome: Outcome, stage: Stage, found: _Findings) -> dict[str, Any]:
-    """`outcome` is as the stage found it."""
+    """Return the fields of the stage's summary. `outcome` is the state before the stage."""
     alive, removed, size = outcome.alive, found.removals.removed, outcome.corpus.input_size
     cluster_sizes = np.unique(found.removals.matched, return_counts=True)[1] + 1
     counts: dict[str, Any] = {

@@ -1,4 +1,8 @@
-"""Cuts: ranges of texts, each with the place where its copy stays."""
+"""Cuts are ranges of texts, each with the location of a copy that stays.
+
+A location is one int64 for a point in a text: the document's number in the high 32 bits, and the offset in
+the low 32. So locations sort by document and then by offset.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,21 +10,21 @@ from typing import NamedTuple
 import numpy as np
 
 
-def place(documents: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """One number for a point in a text, which sorts by document and then by offset."""
+def location(documents: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Pack document numbers and offsets into locations."""
     return documents.astype(np.int64, copy=False) << 32 | offsets
 
 
-def document_of(places: np.ndarray) -> np.ndarray:
-    return places >> 32
+def document_of(locations: np.ndarray) -> np.ndarray:
+    return locations >> 32
 
 
-def offset_of(places: np.ndarray) -> np.ndarray:
-    return places & 0xFFFFFFFF
+def offset_of(locations: np.ndarray) -> np.ndarray:
+    return locations & 0xFFFFFFFF
 
 
 class Cuts(NamedTuple):
-    """Three arrays of places, in the order of `starts`. No two cuts overlap."""
+    """Three arrays of locations, with an entry for each cut, sorted by start. No two cuts overlap."""
 
     starts: np.ndarray
     ends: np.ndarray
@@ -43,22 +47,26 @@ class Cuts(NamedTuple):
         return Cuts(*(column[chosen] for column in self))
 
     def between(self, first: int, stop: int) -> "Cuts":
-        """Those of a range of documents."""
+        """Return the cuts of the documents from `first` up to `stop`."""
         return self.select(slice(*np.searchsorted(self.starts, (first << 32, stop << 32))))
 
     def before(self, earlier: "Cuts") -> "Cuts":
-        """Where cuts from texts that had lost `earlier` stand in the whole texts."""
+        """Translate cuts of texts that had already lost the `earlier` cuts into the original texts."""
         if not len(earlier.starts):
             return self
         gone = np.concatenate([[0], np.cumsum(earlier.sizes)])
 
-        def gone_in_other_documents(places: np.ndarray) -> np.ndarray:
-            return gone[np.searchsorted(earlier.starts, places - offset_of(places))]
+        def gone_in_other_documents(locations: np.ndarray) -> np.ndarray:
+            return gone[np.searchsorted(earlier.starts, locations - offset_of(locations))]
 
         seams = earlier.starts - (gone[:-1] - gone_in_other_documents(earlier.starts))
 
-        def restored(places: np.ndarray) -> np.ndarray:
-            return places + gone[np.searchsorted(seams, places, "right")] - gone_in_other_documents(places)
+        def restored(locations: np.ndarray) -> np.ndarray:
+            return (
+                locations
+                + gone[np.searchsorted(seams, locations, "right")]
+                - gone_in_other_documents(locations)
+            )
 
         # A cut that crosses a seam, in its own text or in its copy, is two cuts.
         cuts = self._split(self.starts, seams)
@@ -67,7 +75,9 @@ class Cuts(NamedTuple):
         return Cuts(starts, starts + cuts.sizes, restored(cuts.copies))
 
     def _split(self, origins: np.ndarray, points: np.ndarray) -> "Cuts":
-        """Split at the sorted `points`, were each cut to start at its origin."""
+        """Split each cut wherever a range of its size, laid at its entry in `origins`, crosses a sorted
+        point.
+        """
         points = points[np.diff(points, prepend=-1) > 0]
         low = np.searchsorted(points, origins, "right")
         parts = np.searchsorted(points, origins + self.sizes) - low + 1

@@ -15,7 +15,10 @@ _PAIRS_PER_CALL = 4096
 
 
 def edit_similarity(tokens: Ragged, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """For pairs of rows of `Documents.sequences`. Beyond `MAX_TOKENS` it may err low, never high."""
+    """Return the similarity of each pair of rows `a[i]` and `b[i]` of `Documents.sequences`.
+
+    For texts of more than `MAX_TOKENS`, the result may be too low, but never too high.
+    """
     sizes = tokens.sizes
     longer = np.maximum(sizes[a], sizes[b])
     edits = np.empty(len(a), np.int64)
@@ -47,19 +50,24 @@ def _distance_in_parts(first: np.ndarray, second: np.ndarray) -> int:
         return int(_distances(both, np.array([0]), np.array([1]))[0])
     # The texts' bytes would matter only for a text without tokens.
     runs = shingle(both, Documents.of(["", ""]).texts, _ANCHOR_TOKENS)
-    (own, own_places), (other, other_places) = _singles(runs.row(0)), _singles(runs.row(1))
-    _, in_own, in_other = np.intersect1d(own, other, assume_unique=True, return_indices=True)
+    (in_longer, longer_positions), (in_shorter, shorter_positions) = (
+        _singles(runs.row(0)),
+        _singles(runs.row(1)),
+    )
+    _, longer_shared, shorter_shared = np.intersect1d(
+        in_longer, in_shorter, assume_unique=True, return_indices=True
+    )
     here, there = len(longer) // 2, len(shorter) // 2
-    off_centre = np.abs(own_places[in_own] - here)
+    off_centre = np.abs(longer_positions[longer_shared] - here)
     if off_centre.min(initial=here) < here // 2:
         anchor = off_centre.argmin()
-        here, there = own_places[in_own[anchor]], other_places[in_other[anchor]]
+        here, there = longer_positions[longer_shared[anchor]], shorter_positions[shorter_shared[anchor]]
     before = _distance_in_parts(longer[:here], shorter[:there])
     return before + _distance_in_parts(longer[here:], shorter[there:])
 
 
 def _singles(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The values that occur once, and where."""
+    """Return the values that occur once, and their positions."""
     order = np.argsort(values)
     ordered = values[order]
     differs = np.concatenate([[True], ordered[1:] != ordered[:-1], [True]])

@@ -8,6 +8,7 @@ from dedupe_core.kernels.jit import kernel
 
 @kernel
 def vote(features: np.ndarray, offsets: np.ndarray, words: int, seed: int) -> np.ndarray:
+    """Return fingerprints of shape (rows, words). Each bit is the majority vote of a row's features."""
     fingerprints = np.zeros((len(offsets) - 1, words), np.uint64)
     hashes, votes = np.empty(len(features), np.uint64), np.empty(64, np.int64)
     low_bits = np.uint64(0x0101010101010101)
@@ -37,6 +38,7 @@ def vote(features: np.ndarray, offsets: np.ndarray, words: int, seed: int) -> np
 
 @kernel
 def hamming(fingerprints: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Return, for each pair of rows `a[i]` and `b[i]` of `fingerprints`, the number of bits that differ."""
     distances = np.zeros(len(a))
     for pair in range(len(a)):
         for word in range(fingerprints.shape[1]):

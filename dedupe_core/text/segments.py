@@ -20,30 +20,30 @@ def _codes(characters: str) -> np.ndarray:
 _STOPS = _codes(".!?…")
 """These end a sentence before a space."""
 _FULL_STOPS = _codes("。！？।॥؟۔։።။")
-"""These end one anywhere."""
+"""These end a sentence even if no space follows."""
 _ASCII_ENDS = (_NEWLINE, *_STOPS[_STOPS < 128].tolist())
 _CLOSERS = _codes("\"')]»’”」』）")
 
 
 def lines(texts: Ragged, paragraphs: bool) -> Ragged:
-    """Those that are not blank, with a third column: where the line break, or the blank lines after, end."""
+    """Return the lines or paragraphs that are not blank, as (start, end, end of the break that follows)."""
     return Ragged(*_lines(*texts, paragraphs))
 
 
 def sentences(texts: Ragged) -> Ragged:
-    """A line break ends a sentence too. The spaces between sentences belong to none."""
+    """Return each text's sentences. A line break ends one too, and the spaces between belong to none."""
     return Ragged(*_sentences(*texts, _STOPS, _FULL_STOPS, _CLOSERS))
 
 
 def words_and_marks(texts: Ragged) -> Ragged:
-    """Words, and the runs of punctuation between them, so that only spaces lie outside a token."""
+    """Return each text's words and the runs of punctuation between them, which leaves only spaces out."""
     boundaries = np.zeros(len(texts.values) + 1, np.bool_)
     boundaries[locate_words(texts, Normalisation())[1].ravel()] = True
     return Ragged(*_between(*texts, boundaries))
 
 
 def windows(units: Ragged, width: int) -> Ragged:
-    """Every run of `width` units. A shorter text has none."""
+    """Return (start, end) for every run of `width` units in each text. A text with fewer has no run."""
     sizes = np.maximum(units.sizes - width + 1, 0)
     runs = Ragged.of_sizes(np.empty((sizes.sum(), 2), np.int64), sizes)
     _windows(*units, width, *runs)
@@ -128,7 +128,7 @@ def _sentences(
 
 @kernel
 def _plain_run(data: np.ndarray, at: int) -> tuple[int, int]:
-    """How many of the next 64 bytes can end no sentence; and how many, less the spaces at their end."""
+    """Count the next bytes, up to 64, that cannot end a sentence: with and without trailing spaces."""
     telling = bytes_between(data, at, 128, 255)
     for byte in _ASCII_ENDS:
         telling |= bytes_between(data, at, byte, byte)

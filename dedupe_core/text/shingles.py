@@ -35,7 +35,11 @@ class Shingling:
 
 
 def shingle(tokens: Ragged, texts: Ragged, size: int) -> Ragged:
-    """Every run of `size` tokens. A shorter text is one shingle; so are the bytes of one without tokens."""
+    """Hash every run of `size` tokens of each text.
+
+    A text with fewer tokens has one shingle. A text without tokens has one too, which is the hash of its
+    bytes.
+    """
     sizes = np.maximum(tokens.sizes - size + 1, 1)
     shingles = Ragged.of_sizes(np.empty(sizes.sum(), np.uint64), sizes)
     _hash_shingles(*tokens, *texts, size, *shingles)
@@ -43,18 +47,18 @@ def shingle(tokens: Ragged, texts: Ragged, size: int) -> Ragged:
 
 
 def as_sets(rows: Ragged) -> Ragged:
-    """Each row without its repeats."""
+    """Return each row without its repeats."""
     return Ragged(*_distinct(*rows, rows.sizes.max(initial=0), False))
 
 
 def as_bags(rows: Ragged) -> Ragged:
-    """Each row with its repeats numbered, so that the overlap of two such sets is that of the bags."""
+    """Return each row with its repeats made distinct, so that two rows overlap as their bags do."""
     return Ragged(*_distinct(*rows, rows.sizes.max(initial=0), True))
 
 
 @kernel
 def table_size(items: int) -> int:
-    """Slots for a hash table so sparse that a probe seldom takes a second step."""
+    """Return the number of slots that makes a hash table so sparse that a probe seldom takes two steps."""
     slots = 16
     while slots < items * (8 if items < 1 << 14 else 2):
         slots *= 2
@@ -63,7 +67,7 @@ def table_size(items: int) -> int:
 
 @kernel
 def find_slot(table: np.ndarray, mask: np.uint64, value: np.uint64) -> np.uint64:
-    """Where a well-mixed value is, or belongs, in a table of `mask + 1` slots whose free ones hold 0."""
+    """Return the slot where a well-mixed value is, or belongs. The `mask + 1` slots hold 0 if free."""
     slot = value & mask
     while min(table[slot], table[slot] ^ value) != _EMPTY:
         slot = (slot + np.uint64(1)) & mask
@@ -113,9 +117,9 @@ def _in_passes(words: np.ndarray, size: int, out: np.ndarray) -> None:
     """A few passes of vector code beat rolling, where each hash waits for the last."""
     for i in range(len(out)):
         out[i] = words[i]
-    for place in range(1, size):
+    for shift in range(1, size):
         for i in range(len(out)):
-            out[i] = out[i] * _STEP + words[np.uint64(i + place)]
+            out[i] = out[i] * _STEP + words[np.uint64(i + shift)]
 
 
 @kernel

@@ -11,40 +11,45 @@ from dedupe_core.text.shingles import find_slot, table_size
 
 
 class Sets:
-    """A set of hashes for each document. Pairs are two index arrays; runs of one `a` go fastest."""
+    """A set of hashes for each document.
+
+    Methods take pairs as two arrays of rows, `a` and `b`, and are fastest if equal values of `a` are
+    adjacent. With `remember`, the cache of pairs' overlaps is large enough to serve many settings.
+    """
 
     def __init__(self, members: Ragged, remember: bool = False) -> None:
         self.members = members
         self.sizes = members.sizes
         self._largest = int(self.sizes.max(initial=0))
-        self._memory_slots = 1 << 19 if remember else table_size(min(members.rows, 1 << 17)) // 2
+        self._cache_slots = 1 << 19 if remember else table_size(min(members.rows, 1 << 17)) // 2
 
     @cached_property
-    def _memory(self) -> np.ndarray:
-        return np.full((self._memory_slots, 2), -1)
+    def _cache(self) -> np.ndarray:
+        return np.full((self._cache_slots, 2), -1)
 
     def shared(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return _count_shared(*self.members, a, b, self._largest, self._memory)
+        """Return the size of each pair's intersection."""
+        return _count_shared(*self.members, a, b, self._largest, self._cache)
 
     def jaccard(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """Resemblance: |A ∩ B| / |A ∪ B|."""
+        """Return each pair's Jaccard similarity, |A ∩ B| / |A ∪ B|."""
         shared = self.shared(a, b)
         return shared / np.maximum(self.sizes[a] + self.sizes[b] - shared, 1)
 
     def containment(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """The share of the smaller set that the larger one holds."""
+        """Return, for each pair, the share of the smaller set that the larger one holds."""
         return self.shared(a, b) / np.maximum(np.minimum(self.sizes[a], self.sizes[b]), 1)
 
     def each_has_its_own(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """Whether neither set holds the other."""
+        """Return, for each pair, whether neither set holds the other."""
         return self.shared(a, b) < np.minimum(self.sizes[a], self.sizes[b])
 
     def may_reach(self, a: np.ndarray, b: np.ndarray, jaccard: float) -> np.ndarray:
-        """Positions of the pairs that a cheap, exact bound cannot rule out at this Jaccard similarity."""
+        """Return the positions of the pairs that a cheap, exact bound allows to reach this similarity."""
         return _within_bound(self._parities, self.sizes, a, b, (1 - jaccard) / (1 + jaccard) + 1e-9, False)
 
     def may_nest(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """Positions of the pairs of which one may hold the other, by the same bound. Members may repeat."""
+        """Return the positions of the pairs in which one set may hold the other. Members may repeat."""
         return _within_bound(self._parities, self.sizes, a, b, 0.0, True)
 
     @cached_property
@@ -55,16 +60,16 @@ class Sets:
 
 @kernel
 def _count_shared(
-    values: np.ndarray, offsets: np.ndarray, a: np.ndarray, b: np.ndarray, largest: int, memory: np.ndarray
+    values: np.ndarray, offsets: np.ndarray, a: np.ndarray, b: np.ndarray, largest: int, cache: np.ndarray
 ) -> np.ndarray:
-    """`memory` holds rows of (pair, count) from earlier calls, each at a place given by the pair's hash."""
+    """Count each pair's shared members. `cache` holds rows of (pair, count), in slots by the pair's hash."""
     shared = np.empty(len(a), np.int64)
     table = np.empty(table_size(largest) * 4, np.uint64)
     mask, loaded = np.uint64(0), -1
     for pair in range(len(a)):
         code = min(a[pair], b[pair]) << 32 | max(a[pair], b[pair])
-        place = mix(np.uint64(code)) & np.uint64(len(memory) - 1)
-        if memory[place, 0] != code:
+        slot = mix(np.uint64(code)) & np.uint64(len(cache) - 1)
+        if cache[slot, 0] != code:
             if a[pair] != loaded:
                 loaded = a[pair]
                 members = values[offsets[loaded] : offsets[loaded + 1]]
@@ -75,8 +80,8 @@ def _count_shared(
             count = 0
             for value in values[offsets[b[pair]] : offsets[b[pair] + 1]]:
                 count += table[find_slot(table, mask, value)] == value
-            memory[place, 0], memory[place, 1] = code, count
-        shared[pair] = memory[place, 1]
+            cache[slot, 0], cache[slot, 1] = code, count
+        shared[pair] = cache[slot, 1]
     return shared
 
 
@@ -93,7 +98,7 @@ def _parity_bitmaps(values: np.ndarray, offsets: np.ndarray, words: int) -> np.n
 
 @kernel
 def _within_bound(
-    bitmaps: np.ndarray, sizes: np.ndarray, a: np.ndarray, b: np.ndarray, most_unshared: float, nested: bool
+    bitmaps: np.ndarray, sizes: np.ndarray, a: np.ndarray, b: np.ndarray, max_unshared: float, nested: bool
 ) -> np.ndarray:
     positions, count = np.empty(len(a), np.int64), 0
     for pair in range(len(a)):
@@ -103,5 +108,5 @@ def _within_bound(
             unshared += popcount(bitmaps[first, word] ^ bitmaps[second, word])
         gap = abs(sizes[first] - sizes[second])
         positions[count] = pair
-        count += max(unshared, gap) <= (gap if nested else most_unshared * (sizes[first] + sizes[second]))
+        count += max(unshared, gap) <= (gap if nested else max_unshared * (sizes[first] + sizes[second]))
     return positions[:count]

@@ -11,7 +11,7 @@ from dedupe_core.execution.runner import no_progress
 from dedupe_core.pipeline.keep import exempt
 from labels.pool.pool import CorpusFacts, Judged, Pool, pair_codes
 from labels.pool.settings import Setting
-from labels.scan.judging import Bench
+from labels.scan.judging import TrialRunner
 
 
 def without_exempt(pool: Pool, digests: Collection[str], read_documents: Callable[[], pa.Table]) -> Pool:
@@ -46,9 +46,9 @@ def _judge_again(pool: Pool, table: pa.Table, settings: list[Setting], rows: np.
     """Run the settings on these rows of `pool.documents` alone. The pairs that they flag stay as they are."""
     size = pool.facts.distinct - (len(pool.documents) - len(rows))
     documents, sample_size = pool.documents.iloc[rows], pool.plan.pairs_per_stratum
-    bench = Bench(table.take(rows), documents, rows[:0], rows[:0], size, sample_size)
+    runner = TrialRunner(table.take(rows), documents, rows[:0], rows[:0], size, sample_size)
     again = {}
-    for name, judged in bench.judge_all(settings, pa.cpu_count(), no_progress).items():
+    for name, judged in runner.run_all(settings, pa.cpu_count(), no_progress).items():
         removed, matched = rows[judged.removed], rows[judged.matched]
         # A few new removals are not among the pool's pairs, and so cannot be in the sample.
         sampled = pool.codes.get_indexer(pair_codes(removed, matched)) >= 0

@@ -1,4 +1,4 @@
-"""The measures of a pair that people see: their names, and their buckets in a histogram."""
+"""The measures that people see in charts and tables, and their buckets in a histogram."""
 
 from dataclasses import dataclass
 
@@ -29,35 +29,40 @@ _METHODS: dict[type[PairMeasure], str] = {
 
 @dataclass(frozen=True)
 class Measure:
+    """How one of the engine's `PairMeasure`s is shown."""
+
     column: str
-    """Of `Pool.pairs`."""
+    """The measure's column in `Pool.pairs`."""
     title: str
     method: str
     is_distance: bool
 
     def bucket_of(self, values: np.ndarray) -> np.ndarray:
+        """Return the number of each value's bucket."""
         if self.is_distance:
             return values.astype(np.int64)
         # The margin keeps 0.7, which floats hold as a shade less, out of the bucket below.
         return np.clip(values / _STEP + 1e-5, 0, 1 / _STEP - 1).astype(np.int64)
 
     def edges(self, values: np.ndarray) -> np.ndarray:
+        """Return the edges of the buckets that are needed for these values."""
         count = int(values.max(initial=10)) + 1 if self.is_distance else round(1 / _STEP)
         return (np.arange(count + 1) * (1 if self.is_distance else _STEP)).round(2)
 
     def bounds(self, low: float) -> tuple[float, float]:
-        """The values in the bucket that starts at `low`: from the first up to the second."""
+        """Return the range of values in the bucket that starts at `low`. Its upper end is excluded."""
         if self.is_distance:
             return low, low + 1
         margin = 1e-5 * _STEP
         return low - margin if low else -1.5, low + _STEP - margin if low + _STEP < 0.99 else 1.5
 
     def span(self, low: float) -> str:
+        """Name the bucket that starts at `low`."""
         return f"{low:g}" if self.is_distance else f"{low:.2f} to {low + _STEP:.2f}"
 
 
 def measures(pool: Pool) -> dict[str, Measure]:
-    """By column, all that the pool holds."""
+    """Return the pool's measures of similarity, by column."""
     return {
         each.column: Measure(each.column, each.title, _METHODS[type(each)], each.is_distance)
         for each in pool.pair_measures
@@ -66,17 +71,18 @@ def measures(pool: Pool) -> dict[str, Measure]:
 
 
 def shinglings(pool: Pool) -> list[str]:
-    """The pool's kinds of shingle, as in its columns' names: `w3` is three words."""
+    """Return the codes of the pool's kinds of shingle, such as `w3` for three words."""
     return [each.shingling.code for each in pool.pair_measures if isinstance(each, Jaccard)]
 
 
 def shingling_of(pool: Pool, stage: Matcher) -> str:
-    """The stage's own if the pool has it, and otherwise three words."""
-    known = isinstance(stage, ShingleMatcher) and stage.shingling.code
-    return known if known and known in shinglings(pool) else "w3"
+    """Return the code of the stage's shingles if the pool measures them, and otherwise `w3`."""
+    code = stage.shingling.code if isinstance(stage, ShingleMatcher) else "w3"
+    return code if code in shinglings(pool) else "w3"
 
 
 def main_measures(pool: Pool, shingling: str = "w3") -> list[Measure]:
+    """Return one measure for each method, on the shingles with this code."""
     known = measures(pool)
     columns = (f"jaccard_{shingling}", f"hamming_{shingling}", "edit", "cosine")
     return [known[column] for column in columns if column in known]

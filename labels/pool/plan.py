@@ -34,9 +34,9 @@ from labels.pool.settings import (
     shinglings,
 )
 
-# By kind of shingle, the Jaccard similarity down to which a pair is in the core, and in the fringe.
+# By kind of shingle, the Jaccard similarity down to which a pair is in the core, and is sketched for.
 _CORE_JACCARD = {("word", 1): 0.5, ("word", 2): 0.4, ("word", 3): 0.3, ("word", 5): 0.3}
-_NET_JACCARD = {("word", 1): 0.4, ("word", 2): 0.33, ("word", 3): 0.3, ("word", 5): 0.28}
+_SKETCH_JACCARD = {("word", 1): 0.4, ("word", 2): 0.33, ("word", 3): 0.3, ("word", 5): 0.28}
 _OTHER_JACCARD = 0.5
 _CORE_DISTANCE = 3
 _EDIT_TOKENS = 1024
@@ -49,13 +49,13 @@ class Plan(ConfigModel):
     show: tuple[str, ...] = ()
     """Fields that reviewers see beside each text."""
     characters: tuple[int, ...] = ()
-    """Sizes of character shingles to cover, besides words."""
+    """The sizes of character shingles to cover, besides words."""
     model: str | None = Field(None, min_length=1)
-    """The embedding model. With it, or with ready vectors in the input, cosine is a third method."""
+    """The embedding model. With one, or with precomputed embeddings, the study also compares by cosine."""
     added: tuple[Setting, ...] = ()
     """Settings that the pool must cover, besides the grid."""
     offered: tuple[Setting, ...] = ()
-    """Settings to judge if the pool happens to cover them."""
+    """Settings to try if the pool happens to cover them."""
     anchors: int | None = Field(None, ge=2)
     """How many documents to find neighbours for; by default, as many as a study has room for."""
     symbols: bool = True
@@ -75,11 +75,11 @@ class Plan(ConfigModel):
     @model_validator(mode="after")
     def _one_kind_of_vectors(self) -> Self:
         if self.model and self.input.vectors:
-            raise ValueError("give either a `model` or a field of ready `vectors`, not both")
+            raise ValueError("give either a `model` or a field of precomputed `vectors`, not both")
         return self
 
     def vector_columns(self) -> list[str]:
-        """The column of the vectors that the study keeps, if it does."""
+        """Return the column of vectors that the study keeps, as a list of one or none."""
         return [vector_column(self.model)] if self.model or self.input.vectors else []
 
     def core(self) -> dict[PairMeasure, float]:
@@ -98,17 +98,20 @@ class Plan(ConfigModel):
             *self.core(),
         ]
 
-    def wide_nets(self) -> list[Sketch]:
+    def wide_sketches(self) -> list[Sketch]:
+        """Return the sketches that every scan joins on. They cover the default grid."""
         # Most published settings take five words and no symbols.
-        published = [MinHash(threshold=_NET_JACCARD["word", 5], symbols=False)] * self.symbols
-        return [stage.sketch() for stage in (*self._stages(_NET_JACCARD, largest_distance(64)), *published)]
+        published = [MinHash(threshold=_SKETCH_JACCARD["word", 5], symbols=False)] * self.symbols
+        return [
+            stage.sketch() for stage in (*self._stages(_SKETCH_JACCARD, largest_distance(64)), *published)
+        ]
 
-    def extra_nets(self) -> list[Sketch]:
-        """Nets for the added settings that no other net covers."""
-        wide, extra = self.wide_nets(), list[Sketch]()
-        for net in (setting.matcher.sketch() for setting in self.added if self.has_vectors_for(setting)):
-            if not any(other.covers(net) for other in wide + extra):
-                extra.append(net)
+    def extra_sketches(self) -> list[Sketch]:
+        """Return a sketch for each added setting that no other sketch covers."""
+        wide, extra = self.wide_sketches(), list[Sketch]()
+        for sketch in (setting.matcher.sketch() for setting in self.added if self.has_vectors_for(setting)):
+            if not any(other.covers(sketch) for other in wide + extra):
+                extra.append(sketch)
         return extra
 
     def has_vectors_for(self, setting: Setting) -> bool:
@@ -118,8 +121,9 @@ class Plan(ConfigModel):
         return vector_column(stage.model or self.model) in self.vector_columns()
 
     def covers(self, setting: Setting) -> bool:
-        net = setting.matcher.sketch()
-        return any(other.covers(net) for other in self.wide_nets() + self.extra_nets())
+        """Return whether the pool samples from all the pairs that the setting could match."""
+        sketch = setting.matcher.sketch()
+        return any(other.covers(sketch) for other in self.wide_sketches() + self.extra_sketches())
 
     def settings(self) -> list[Setting]:
         cosines = cosine_grid(self.model) if self.vector_columns() else []
@@ -131,13 +135,14 @@ class Plan(ConfigModel):
         return tuple(dict.fromkeys([*self.show, *(name for stage in stages for name in stage.fields())]))
 
     def following(self, earlier: "Plan") -> "Plan":
-        """With the settings of an earlier scan. On another corpus they are only offered."""
+        """Return the plan with an earlier scan's settings. On another corpus, those are only offered."""
         same_corpus = (self.inputs, self.input) == (earlier.inputs, earlier.input)
         offered = one_of_each_name(*earlier.offered, *earlier.added, *self.offered)
         added = one_of_each_name(*(earlier.added if same_corpus else ()), *self.added)
         return self.model_copy(update={"offered": offered, "added": added, "symbols": True})
 
     def adding(self, settings: Sequence[Setting]) -> "Plan":
+        """Return the plan that also covers these settings, with a model if they need one."""
         wanted = [each.stage.model or DEFAULT_MODEL for each in settings if isinstance(each.stage, Embedding)]
         model = wanted[0] if wanted and not self.vector_columns() else self.model
         return self.model_copy(update={"added": one_of_each_name(*self.added, *settings), "model": model})

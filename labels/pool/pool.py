@@ -24,16 +24,16 @@ class CorpusFacts(ConfigModel):
     empty: int
     set_aside: int
     identical: int
-    """Documents that exact matching removes."""
+    """The number of documents that exact matching removes."""
     identical_characters: int
     distinct: int
     anchors: int
-    """The distinct documents whose removal the study follows: all of them, unless the corpus is large."""
+    """How many distinct documents the study follows the removal of: all, unless the corpus is large."""
     sources: dict[str, int] = Field(default_factory=dict)
     files: dict[str, str] = Field(default_factory=dict)
     """The fingerprint of each file, by path."""
     identical_groups: list[IdenticalGroup] = Field(default_factory=list)
-    """The largest, with the `openings` of their texts by digest."""
+    """The largest groups of identical texts. `openings` holds the start of each text, by digest."""
     openings: dict[str, str] = Field(default_factory=dict)
     notes: list[str] = Field(default_factory=list)
     """Sentences on how the files were read, such as in which encoding."""
@@ -57,15 +57,15 @@ class Judged:
     collides: np.ndarray
     """The rows of `Pool.pairs` that are candidates."""
     flagged: np.ndarray
-    """The rows that match. Each stands for `weight` pairs of the corpus."""
+    """The rows of `Pool.pairs` that match. Each stands for `weight` pairs of the corpus."""
     removed: np.ndarray
     """The anchors that go, as rows of `Pool.documents`. Each stands for `anchor_weight` documents."""
     matched: np.ndarray
-    """The document that each goes for."""
+    """For each removal, the row of `Pool.documents` that is kept in its place."""
     sampled: int
-    """The first so many removals are a uniform sample of them, and are among the pool's pairs."""
+    """This many removals, from the first on, are a uniform sample of them and are among the pool's pairs."""
     capped: int
-    """Anchors that met the cap on crowded buckets."""
+    """The number of anchors that met the cap on crowded buckets."""
 
     @property
     def sample_codes(self) -> np.ndarray:
@@ -77,16 +77,22 @@ class Pool:
     plan: Plan
     facts: CorpusFacts
     documents: pd.DataFrame
-    """Distinct texts, longest first: `digest`, `id`, `source`, `length`, `position` in the corpus, `copies`,
-    whether it is an `anchor` and in an `evaluation` split, its `family` (the first member's row) and the
-    `family_size` in the corpus."""
+    """One row for each distinct text, longest first.
+
+    The columns are `digest`, `id`, `source`, `length`, `position` in the corpus, `copies`, whether it is an
+    `anchor`, whether it is in an `evaluation` split, `family` (the row of the family's first member) and
+    `family_size` in the corpus.
+    """
     pairs: pd.DataFrame
-    """`a` < `b` (rows of `documents`); the `weight`, or how many pairs of the corpus the row stands for (0 if
-    it is here only as a removal); whether it is in the `core`; a `jaccard_w3`, `hamming_w3` and so on for
-    each net; `containment`, `edit` similarity, `length_ratio`, `numbers_differ` and `same_source`."""
+    """One row for each sampled pair.
+
+    The columns are `a` < `b` (rows of `documents`), `weight` (how many pairs of the corpus the row stands
+    for, or 0 if it is here only as a removal), whether it is in the `core`, and one for each of
+    `pair_measures`.
+    """
     judged: dict[str, Judged]
     unjudged: dict[str, tuple[Setting, str]]
-    """Settings without figures, each with what the scan would need."""
+    """The settings without figures, by name, each with the reason in words."""
 
     @cached_property
     def pair_measures(self) -> list[PairMeasure]:
@@ -115,7 +121,7 @@ class Pool:
         )
 
     def removal_pairs(self, judged: Judged) -> np.ndarray:
-        """The rows of `pairs` for a setting's uniform sample of removals."""
+        """Return the rows of `pairs` that hold a setting's uniform sample of removals."""
         return self.codes.get_indexer(judged.sample_codes)
 
     @cached_property
@@ -132,16 +138,18 @@ class Pool:
             return self.judged[name].setting
         if name in self.unjudged:
             return self.unjudged[name][0]
-        raise DupelabError(f"The study has no setting named {name!r}. `dupelab compare --all` lists them.")
+        raise DupelabError(
+            f"The study has no setting named {name!r}. The comparison of all settings lists their names."
+        )
 
 
 def pair_codes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """One number for each pair of rows of `Pool.documents`."""
+    """Pack each pair of rows of `Pool.documents` into one number, whichever comes first."""
     return np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
 
 
 def pair_key(first: int, second: int) -> str:
-    """Names a pair by its texts' digests, so that labels outlive ids, order and rescans."""
+    """Name a pair by its texts' digests, so that labels outlive ids, order and rescans."""
     return f"{to_hex(min(first, second))}-{to_hex(max(first, second))}"
 
 

@@ -43,7 +43,7 @@ class Setting(ConfigModel):
 
     @classmethod
     def within(cls, config: Config, name: str) -> list["Setting"]:
-        """A setting for each stage of a configuration that judges pairs of unlike texts."""
+        """Return a setting for each stage of a configuration that compares pairs of different texts."""
         stages = [
             stage
             for stage in config.stage
@@ -52,8 +52,8 @@ class Setting(ConfigModel):
         alone = len(stages) == 1 and name != Exact().name
         names = [name] if alone else [f"{name}-{stage.name}" for stage in stages]
         return [
-            cls(name=own, stage=stage, keep=config.keep, whole=config)
-            for own, stage in zip(names, stages, strict=True)
+            cls(name=setting_name, stage=stage, keep=config.keep, whole=config)
+            for setting_name, stage in zip(names, stages, strict=True)
         ]
 
     @property
@@ -68,7 +68,7 @@ class Setting(ConfigModel):
         return self.name == stage.name and not stage.qualifiers()
 
     def with_model(self, model: str | None) -> "Setting":
-        """The setting with this model in each embedding stage that names none."""
+        """Return the setting with this model in each embedding stage that names none."""
 
         def named(stage: AnyStage) -> AnyStage:
             open_to_any = isinstance(stage, Embedding) and not stage.model
@@ -81,7 +81,7 @@ class Setting(ConfigModel):
         return self.stage.describe() + (", connected clusters" if self.keep.clusters == "connected" else "")
 
     def companions(self) -> list[str]:
-        """The other stages of its configuration, in words, but for the removal of identical texts."""
+        """Describe the other stages of the setting's configuration, except plain exact matching."""
         others = [stage for stage in self.whole.stage if stage != self.stage] if self.whole else []
         return [stage.describe() for stage in others if stage.name != Exact().name]
 
@@ -97,7 +97,7 @@ def setting_from_v1(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def one_of_each_name(*settings: Setting) -> tuple[Setting, ...]:
-    """A later setting takes the place of an earlier one of its name."""
+    """Drop each setting that a later one of the same name replaces."""
     return tuple({setting.name: setting for setting in settings}.values())
 
 
@@ -105,9 +105,9 @@ def default_grid(character_sizes: tuple[int, ...] = ()) -> list[Setting]:
     stages: list[AnyStage] = []
     for unit, size in shinglings(character_sizes):
         for same_numbers in (False, True):
-            own = {"shingle": unit, "shingle_size": size, "same_numbers": same_numbers}
-            stages += [MinHash.model_validate(own | {"threshold": threshold}) for threshold in THRESHOLDS]
-            stages += [SimHash.model_validate(own | {"distance": distance}) for distance in DISTANCES]
+            keys = {"shingle": unit, "shingle_size": size, "same_numbers": same_numbers}
+            stages += [MinHash.model_validate(keys | {"threshold": threshold}) for threshold in THRESHOLDS]
+            stages += [SimHash.model_validate(keys | {"distance": distance}) for distance in DISTANCES]
     stages += [MinHash(shingle_size=size, threshold=0.7, nothing_replaced=True) for size in (1, 3)]
     stages += [SAFE_MINHASH]
     stages += [MinHash(bands=bands, rows=rows, verify=False) for bands, rows in UNVERIFIED_BANDS]

@@ -1,4 +1,4 @@
-"""Running settings, by the engine's own code, on the documents that a study keeps."""
+"""Trials: running settings, by the engine's own code, on the documents that a study keeps."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -28,8 +28,8 @@ FAMILY = Setting.of(MinHash.model_validate({"shingle_size": 3, "threshold": 0.5}
 
 
 @dataclass(frozen=True)
-class Bench:
-    """A study's documents, longest first, and the pairs that its nets caught."""
+class TrialRunner:
+    """Tries settings on a study's documents, longest first, and on its sampled pairs of rows `a` and `b`."""
 
     table: pa.Table
     documents: pd.DataFrame
@@ -39,30 +39,30 @@ class Bench:
     sample_size: int
     """How many of a setting's removals are kept as pairs."""
 
-    def judge_all(self, settings: Sequence[Setting], threads: int, progress: Progress) -> dict[str, Judged]:
-        """Settings that read the texts alike share one set of shingles."""
-        teams: dict[object, list[Setting]] = {}
+    def run_all(self, settings: Sequence[Setting], threads: int, progress: Progress) -> dict[str, Judged]:
+        """Return each setting's trial, by name. Settings that read the texts alike share their shingles."""
+        groups: dict[object, list[Setting]] = {}
         for setting in settings:
             reading = getattr(setting.stage, "shingling", setting.stage.method)
-            teams.setdefault(
+            groups.setdefault(
                 (reading, setting.keep.rule, setting.keep.seed, setting.keep.evaluation_stays), []
             ).append(setting)
-        judged: dict[str, Judged] = {}
+        trials: dict[str, Judged] = {}
 
-        def judge_team(team: list[Setting]) -> None:
-            judge = self._judge_in_order(team[0].keep)
-            for setting in team:
-                judged[setting.name] = judge(setting)
-                progress("Trying settings", len(judged), len(settings))
+        def run_group(settings_alike: list[Setting]) -> None:
+            run = self._runner_for(settings_alike[0].keep)
+            for setting in settings_alike:
+                trials[setting.name] = run(setting)
+                progress("Trying settings", len(trials), len(settings))
 
         progress("Trying settings", 0, len(settings))
         with ThreadPoolExecutor(threads) as executor:
             # Those with the most bands first, so that no thread is left with one of them at the end.
-            list(executor.map(judge_team, sorted(teams.values(), key=self._bands, reverse=True)))
-        return {setting.name: judged[setting.name] for setting in settings}
+            list(executor.map(run_group, sorted(groups.values(), key=self._bands, reverse=True)))
+        return {setting.name: trials[setting.name] for setting in settings}
 
     def families(self) -> np.ndarray:
-        """For each document, the first of those that chains of near pairs join it to."""
+        """Return, for each document, the first row that a chain of near pairs joins it to."""
         documents = Documents(self.table)
         banding = FAMILY.matcher.banding(InMemory(documents, self.corpus_size))
         buckets = buckets_in_memory(FAMILY.matcher, banding, documents)
@@ -71,10 +71,11 @@ class Bench:
         family[removals.removed] = removals.matched
         return family
 
-    def _bands(self, team: list[Setting]) -> int:
-        return sum(setting.matcher.banding(CorpusView(self.corpus_size)).bands for setting in team)
+    def _bands(self, settings_alike: list[Setting]) -> int:
+        return sum(setting.matcher.banding(CorpusView(self.corpus_size)).bands for setting in settings_alike)
 
-    def _judge_in_order(self, keep: Keep) -> Callable[[Setting], Judged]:
+    def _runner_for(self, keep: Keep) -> Callable[[Setting], Judged]:
+        """Return a function that tries any setting with this keep order."""
         positions, lengths, digests, anchor = (
             self.documents[name].to_numpy() for name in ("position", "length", "digest", "anchor")
         )
@@ -89,23 +90,24 @@ class Bench:
             buckets = buckets_in_memory(stage, banding, documents)
             return banding, buckets, np.flatnonzero(_share_a_bucket(buckets, len(documents), a, b))
 
-        def judge(setting: Setting) -> Judged:
+        def run(setting: Setting) -> Judged:
             stage = setting.matcher
             without_checks = stage.model_dump_json(exclude={"same_numbers", "nothing_replaced", "also"})
             banding, buckets, collides = documents.view(without_checks, lambda: candidates(stage))
             flagged = collides[stage.verifier(documents).matches(a[collides], b[collides])[0]]
             removals, capped = decide(stage, banding, setting.keep, documents, buckets)
             removed, matched = order[removals.removed], order[removals.matched]
-            # One lottery for all settings, so that their samples overlap and a label serves many of them.
+            # All settings share one random order, so their samples overlap and a label serves many.
             followed = np.flatnonzero(anchor[removed] & ~evaluation[removed])
             followed = followed[np.argsort(mix(digests[removed[followed]]), kind="stable")]
             sampled = min(len(followed), self.sample_size)
             at_cap = int(anchor[order[capped]].sum())
             return Judged(setting, collides, flagged, removed[followed], matched[followed], sampled, at_cap)
 
-        return judge
+        return run
 
 
 def _share_a_bucket(buckets: Ragged, size: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Return, for each pair among `size` documents, whether some bucket holds both."""
     names = mix(buckets.row_of_value.astype(np.uint64) + np.uint64(1))
     return Sets(group(names, buckets.values, size)).shared(a, b) > 0

@@ -1,4 +1,4 @@
-"""Everything that is measured about a pair of texts."""
+"""Which pairs a scan has yet to measure, and their rows for the pool."""
 
 from collections.abc import Iterable
 
@@ -19,7 +19,7 @@ def measure(table: pa.Table, a: np.ndarray, b: np.ndarray, plan: Plan, threads: 
 
 
 def sampled_removals(judged: Iterable[Judged], known: pd.Index) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs in these settings' samples of removals that are not among the `known` ones."""
+    """Return the pairs of rows in these settings' samples of removals whose codes are not `known`."""
     codes = np.concatenate([np.empty(0, np.int64), *(each.sample_codes for each in judged)])
     codes = np.setdiff1d(codes, known)
     return codes >> 32, codes & 0xFFFFFFFF

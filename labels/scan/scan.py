@@ -25,9 +25,9 @@ from dedupe_core.text.documents import DIALOGUE, field_column
 from labels.pool.plan import Plan
 from labels.pool.pool import CorpusFacts, Pool
 from labels.pool.settings import Setting
-from labels.scan.judging import Bench
+from labels.scan.judging import TrialRunner
 from labels.scan.measures import measure, sampled_removals
-from labels.scan.neighbours import Sample, cast_nets
+from labels.scan.neighbours import Sample, sample_pairs
 
 _MAX_ALIASES = 200_000
 
@@ -35,7 +35,7 @@ _MAX_ALIASES = 200_000
 def scan_corpus(
     runner: TaskRunner, files: list[InputFile], plan: Plan, left_out: list[str]
 ) -> tuple[Pool, pa.Table, pa.Table]:
-    """The pool; the text and fields of each of its documents; and the ids of their identical copies."""
+    """Return the pool, the text and fields of each of its documents, and the ids of their copies."""
     notes = check_input(files, plan.input) + left_out
     prints = fingerprints(runner, files)
     splits = split_fields(files, plan.input)
@@ -51,7 +51,7 @@ def scan_corpus(
         corpus = embed(runner, corpus, exact.alive, plan.model)
     for column in plan.vector_columns():
         survey(runner, corpus, exact.alive, column)
-    sample = cast_nets(runner, corpus, distinct, plan)
+    sample = sample_pairs(runner, corpus, distinct, plan)
 
     kept = sample.documents[np.argsort(-corpus.lengths[sample.documents], kind="stable")]
     columns = ["id", "source", "text", DIALOGUE, *map(field_column, plan.fields()), *plan.vector_columns()]
@@ -84,16 +84,16 @@ def scan_corpus(
         notes=notes,
         scanned=datetime.now(UTC).isoformat(timespec="seconds"),
     )
-    pool = _with_families(Pool(plan, facts, documents, _caught(sample, kept), {}, {}), table)
+    pool = _with_families(Pool(plan, facts, documents, _sampled_pairs(sample, kept), {}, {}), table)
     return judge_settings(pool, table, plan.settings(), runner.threads, runner.progress), table, aliases
 
 
 def judge_settings(
     pool: Pool, table: pa.Table, settings: list[Setting], threads: int, progress: Progress
 ) -> Pool:
-    """The pool with these settings too, and with a measured pair for each removal in their samples."""
+    """Return the pool with these settings tried, and with a measured pair for each sampled removal."""
     unjudged = {each.name: (each, need) for each in settings if (need := _need(pool, table, each))}
-    judged = _bench(pool, table).judge_all(
+    judged = _trial_runner(pool, table).run_all(
         [each for each in settings if each.name not in unjudged], threads, progress
     )
     progress("Measuring pairs", 0, 1)
@@ -115,36 +115,38 @@ def _aliases(runner: TaskRunner, exact: Outcome, kept: np.ndarray) -> pa.Table:
     return ids.append_column("digest", pa.array(exact.corpus.digests[copies]))
 
 
-def _caught(sample: Sample, kept: np.ndarray) -> pd.DataFrame:
-    """The sample's pairs as rows of `kept`, the lower first."""
+def _sampled_pairs(sample: Sample, kept: np.ndarray) -> pd.DataFrame:
+    """Return the sample's pairs as indices into `kept`, the lower first."""
     row_of = pd.Index(kept).get_indexer
     a, b = np.sort([row_of(sample.a), row_of(sample.b)], axis=0)
     return pd.DataFrame({"a": a, "b": b, "weight": sample.weights}).sort_values(["a", "b"], ignore_index=True)
 
 
 def _with_families(pool: Pool, table: pa.Table) -> Pool:
-    family = _bench(pool, table).families()
+    family = _trial_runner(pool, table).families()
     in_study = np.bincount(family, minlength=len(family))
     in_corpus = np.bincount(family, pool.documents["anchor"] * pool.facts.anchor_weight, len(family))
     sizes = np.maximum(in_corpus.round(), in_study)
     return replace(pool, documents=pool.documents.assign(family=family, family_size=sizes[family]))
 
 
-def _bench(pool: Pool, table: pa.Table) -> Bench:
-    caught = pool.pairs[pool.pairs["weight"] > 0]
-    a, b = caught["a"].to_numpy(), caught["b"].to_numpy()
-    return Bench(table, pool.documents, a, b, pool.facts.distinct, pool.plan.pairs_per_stratum)
+def _trial_runner(pool: Pool, table: pa.Table) -> TrialRunner:
+    sampled = pool.pairs[pool.pairs["weight"] > 0]
+    a, b = sampled["a"].to_numpy(), sampled["b"].to_numpy()
+    return TrialRunner(table, pool.documents, a, b, pool.facts.distinct, pool.plan.pairs_per_stratum)
 
 
 def _need(pool: Pool, table: pa.Table, setting: Setting) -> str | None:
-    """What stands between a setting and its figures, if anything."""
+    """Return why the study cannot give figures for a setting, or None if it can."""
     plan = pool.plan
     if not plan.has_vectors_for(setting):
         if plan.vector_columns():
-            return "it names a model whose vectors the study does not have; scan again with that --model"
-        return "the scan must be extended to embed the documents; or scan with --model or --vectors"
+            return "the study lacks its model's vectors; the corpus must be scanned again with that model"
+        return "the scan must be extended to embed the documents, by a model or from a field of vectors"
     if isinstance(setting.stage, Embedding) and setting.stage.probes and pool.facts.projected:
-        return f"its k-means cells need every document; scan with --anchors {pool.facts.distinct}"
+        return (
+            f"its k-means cells need every document, so it takes a scan with {pool.facts.distinct:,} anchors"
+        )
     if setting.keep.field:
         return f'its keep rule ranks by the field "{setting.keep.field}", which a study cannot follow'
     if missing := [name for name in setting.stage.fields() if field_column(name) not in table.column_names]:
@@ -152,6 +154,6 @@ def _need(pool: Pool, table: pa.Table, setting: Setting) -> str | None:
     try:
         if plan.covers(setting):
             return None
-    except DupelabError as no_net:
-        return str(no_net)
-    return "it flags pairs that the pool does not cover, so the scan must be extended (scan --add)"
+    except DupelabError as no_sketch:
+        return str(no_sketch)
+    return "it flags pairs that the pool does not cover, so the scan must be extended"

@@ -1,4 +1,8 @@
-"""Streaming documents past the anchors: every pair's sketches are compared, and a bounded sample is kept."""
+"""The sketch join: every document's sketches are compared with every anchor's, and a sample is kept.
+
+A pair's level runs from 1, at the edge of a sketch's radius, to `LEVELS` for equal sketches. Its stratum
+combines that level, how crowded its anchor is, and the first extra sketch that found it, if any.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,6 +19,7 @@ CROWDS = 3
 CLOSE_LEVEL = 4
 """From this level up, a neighbour may be why an anchor is removed."""
 CONTEXT = 3
+"""How many neighbours of an anchor are kept for each close level."""
 NOBODY = np.iinfo(np.int64).max
 
 _BLOCK = 128  # anchors whose sketches fit in the first-level cache
@@ -22,11 +27,12 @@ _BUFFER = 1 << 15
 
 
 class Layout(NamedTuple):
-    """Where each net stands in a row of sketch words. The wide nets come first."""
+    """Where each kind of sketch lies in a document's row of uint64 words."""
 
     shapes: np.ndarray
-    """A row of (groups, planes, reach) for each net."""
+    """A row of (groups, planes, radius) for each kind of sketch."""
     wide: int
+    """How many of the kinds, from the first on, are the plan's wide sketches. The rest are extra."""
 
     @property
     def strata(self) -> int:
@@ -34,91 +40,105 @@ class Layout(NamedTuple):
 
 
 class Anchors(NamedTuple):
+    """Each array has a row for each anchor."""
+
     documents: np.ndarray
-    """Corpus numbers, rising."""
+    """The corpus numbers, in rising order."""
     sketches: np.ndarray
     ranks: np.ndarray
+    """The positions in keep order."""
     crowds: np.ndarray
+    """The results of `crowd_classes`."""
 
 
 @dataclass
 class PairSample:
-    """The pairs with the lowest lots in each stratum, which are a uniform sample of it."""
+    """A uniform sample of each stratum: the pairs with the lowest random draws."""
 
     counts: np.ndarray
-    """Pairs caught in each stratum."""
+    """The number of pairs found in each stratum."""
     pairs: np.ndarray
-    """Rows of (stratum, lot, anchor's document, other document), sorted."""
+    """Sorted rows of (stratum, draw, the anchor's corpus number, the other's corpus number)."""
     context: np.ndarray
-    """For each anchor and level, the ranks of its first few neighbours in keep order."""
+    """The ranks of each anchor's first neighbours in keep order, shaped (anchors, close levels, `CONTEXT`).
+    """
 
-    def thin(self, most: int) -> "PairSample":
-        by_lot = np.argsort(self.pairs[:, 1])
-        strata = group(by_lot, self.pairs[by_lot, 0], len(self.counts))
-        return PairSample(self.counts, self.pairs[strata.heads(most).values], self.context)
+    def thin(self, max_pairs: int) -> "PairSample":
+        """Keep at most `max_pairs` in each stratum."""
+        by_draw = np.argsort(self.pairs[:, 1])
+        strata = group(by_draw, self.pairs[by_draw, 0], len(self.counts))
+        return PairSample(self.counts, self.pairs[strata.heads(max_pairs).values], self.context)
 
-    def join(self, other: "PairSample", most: int) -> "PairSample":
+    def join(self, other: "PairSample", max_pairs: int) -> "PairSample":
         context = np.sort(np.concatenate([self.context, other.context], axis=2), axis=2)[:, :, :CONTEXT]
         pairs = np.concatenate([self.pairs, other.pairs])
-        return PairSample(self.counts + other.counts, pairs, context).thin(most)
+        return PairSample(self.counts + other.counts, pairs, context).thin(max_pairs)
 
 
 def empty_context(anchors: int) -> np.ndarray:
     return np.full((anchors, LEVELS + 1 - CLOSE_LEVEL, CONTEXT), NOBODY)
 
 
-def sweep(
+def join_sketches(
     layout: Layout,
     anchors: Anchors,
     documents: np.ndarray,
     sketches: np.ndarray,
     ranks: np.ndarray,
-    most: int,
+    max_pairs: int,
     with_context: bool,
     seed: int,
 ) -> PairSample:
-    """A pair of two anchors is caught once, when the later of them streams past."""
+    """Compare documents, given by corpus number with their sketches and ranks, with all the anchors.
+
+    A pair of two anchors is found only once, when the later of them is among `documents`.
+    """
     context = empty_context(len(anchors.documents) * with_context)
-    catch = PairSample(np.zeros(layout.strata, np.int64), np.empty((0, 4), np.int64), context)
-    own_place = np.searchsorted(anchors.documents, documents)
-    earlier = np.where(np.isin(documents, anchors.documents), own_place, len(anchors.documents))
-    highest_lots = np.full(layout.strata, NOBODY)
+    sample = PairSample(np.zeros(layout.strata, np.int64), np.empty((0, 4), np.int64), context)
+    anchor_index = np.searchsorted(anchors.documents, documents)
+    earlier = np.where(np.isin(documents, anchors.documents), anchor_index, len(anchors.documents))
+    max_draws = np.full(layout.strata, NOBODY)
     buffer, filled = np.empty((_BUFFER + _BLOCK, 4), np.int64), 0
 
     def empty_buffer() -> PairSample:
-        thinned = PairSample(catch.counts, np.concatenate([catch.pairs, buffer[:filled]]), context).thin(most)
+        thinned = PairSample(sample.counts, np.concatenate([sample.pairs, buffer[:filled]]), context).thin(
+            max_pairs
+        )
         held = np.bincount(thinned.pairs[:, 0], minlength=layout.strata)
-        highest_lots[held == most] = thinned.pairs[np.cumsum(held)[held == most] - 1, 1]
+        max_draws[held == max_pairs] = thinned.pairs[np.cumsum(held)[held == max_pairs] - 1, 1]
         return thinned
 
     for first in range(0, len(anchors.documents), _BLOCK):
-        own = slice(first, first + _BLOCK)
+        rows = slice(first, first + _BLOCK)
         block = (
-            anchors.documents[own],
-            _by_word(anchors.sketches[own]),
-            anchors.ranks[own],
-            anchors.crowds[own],
+            anchors.documents[rows],
+            _by_word(anchors.sketches[rows]),
+            anchors.ranks[rows],
+            anchors.crowds[rows],
         )
         streamed = (documents, sketches, ranks, earlier - first)
         start = 0
         while start < len(documents):
-            state = (catch.counts, highest_lots, context[own], buffer)
-            start, filled = _sweep(*layout, *block, *streamed, *state, start, filled, seed)
+            state = (sample.counts, max_draws, context[rows], buffer)
+            start, filled = _join_block(*layout, *block, *streamed, *state, start, filled, seed)
             if filled >= _BUFFER:
-                catch, filled = empty_buffer(), 0
+                sample, filled = empty_buffer(), 0
     return empty_buffer()
 
 
-def crowd_classes(layout: Layout, sketches: np.ndarray, probes: np.ndarray) -> np.ndarray:
-    """By how many of the probes each anchor is close to. Crowds are thinned apart, so they drown nobody."""
+def crowd_classes(layout: Layout, sketches: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Class each anchor from 0 to 2, by how many of a random sample of `others` it is close to.
+
+    The classes are sampled separately, so that the pairs of large families do not displace all others.
+    """
     hits = np.zeros(len(sketches), np.int64)
-    for first in range(0, len(probes), _BLOCK):
-        _count_close(*layout, _by_word(probes[first : first + _BLOCK]), sketches, hits)
+    for first in range(0, len(others), _BLOCK):
+        _count_close(*layout, _by_word(others[first : first + _BLOCK]), sketches, hits)
     return np.searchsorted([4, 32], hits, "right")
 
 
 def _by_word(sketches: np.ndarray) -> np.ndarray:
-    """Transposed, in memory from Arrow, which starts at a cache line."""
+    """Transpose sketches to (words, documents), in memory from Arrow, which starts at a cache line."""
     block = np.frombuffer(pa.allocate_buffer(sketches.nbytes), np.uint64).reshape(sketches.T.shape)
     block[:] = sketches.T
     return block
@@ -128,32 +148,35 @@ def _by_word(sketches: np.ndarray) -> np.ndarray:
 def _grade(
     shapes: np.ndarray, wide: int, block: np.ndarray, sketch: np.ndarray, work: np.ndarray, grades: np.ndarray
 ) -> None:
-    """For each column of `block`: its level under the wide nets, plus which extra net caught it."""
+    """Compare one sketch with each column of `block`, and write to `grades`, where 0 means not near.
+
+    A grade is the pair's level under the wide sketches, plus an offset for the extra sketch that found it.
+    """
     size, word = block.shape[1], np.uint64(0)
     for i in range(size):
         grades[i] = 0
-    for net in range(len(shapes)):
-        groups, planes, reach = shapes[net, 0], shapes[net, 1], shapes[net, 2]
-        scale = np.int32((LEVELS << 16) // (reach + 1))
+    for kind in range(len(shapes)):
+        groups, planes, radius = shapes[kind, 0], shapes[kind, 1], shapes[kind, 2]
+        scale = np.int32((LEVELS << 16) // (radius + 1))
         # The usual shapes have a loop each, which the compiler then turns into vector code.
-        if net < wide and groups == 2 and planes == 4:
+        if kind < wide and groups == 2 and planes == 4:
             for i in range(size):
                 differing = _differing(block, sketch, word, 4, i)
                 differing += _differing(block, sketch, word + np.uint64(4), 4, i)
-                grades[i] = max(grades[i], _level(reach + 1 - differing, scale))
-        elif net < wide and groups == planes == 1:
+                grades[i] = max(grades[i], _level(radius + 1 - differing, scale))
+        elif kind < wide and groups == planes == 1:
             for i in range(size):
-                grades[i] = max(grades[i], _level(reach + 1 - _differing(block, sketch, word, 1, i), scale))
+                grades[i] = max(grades[i], _level(radius + 1 - _differing(block, sketch, word, 1, i), scale))
         else:
             for i in range(size):
-                work[i] = reach + 1
-            for own in range(groups):
-                _subtract_differing(block, sketch, word + np.uint64(own * planes), planes, work)
+                work[i] = radius + 1
+            for number in range(groups):
+                _subtract_differing(block, sketch, word + np.uint64(number * planes), planes, work)
             for i in range(size):
-                if net < wide:
+                if kind < wide:
                     grades[i] = max(grades[i], _level(work[i], scale))
                 elif work[i] > 0 and grades[i] <= LEVELS:
-                    grades[i] += (net - wide + 1) * CROWDS * (LEVELS + 1)
+                    grades[i] += (kind - wide + 1) * CROWDS * (LEVELS + 1)
         word += np.uint64(groups * planes)
 
 
@@ -187,7 +210,7 @@ def _differing(block: np.ndarray, sketch: np.ndarray, word: np.uint64, planes: i
 
 @kernel
 def _nonzero(grades: np.ndarray, positions: np.ndarray) -> int:
-    """Few pairs are caught, so most runs of sixteen are passed over at once."""
+    """Write the positions of nonzero grades, and return their number. Runs of sixteen zeros are skipped."""
     count, whole = 0, len(grades) // 16 * 16
     for start in range(0, len(grades), 16):
         some = np.int32(start == whole)
@@ -212,7 +235,7 @@ def _count_close(
 
 
 @kernel
-def _sweep(
+def _join_block(
     shapes: np.ndarray,
     wide: int,
     anchors: np.ndarray,
@@ -224,35 +247,40 @@ def _sweep(
     ranks: np.ndarray,
     earlier: np.ndarray,
     counts: np.ndarray,
-    highest_lots: np.ndarray,
+    max_draws: np.ndarray,
     context: np.ndarray,
     buffer: np.ndarray,
     start: int,
     filled: int,
     seed: int,
 ) -> tuple[int, int]:
+    """Compare documents from row `start` on with one block of anchors, until `buffer` is full of pairs.
+
+    `earlier` holds, for each document, how many of the block's anchors it may be paired with. Returns the
+    next row, and how much of the buffer is filled.
+    """
     work, grades = np.empty(len(anchors), np.int32), np.empty(len(anchors), np.int32)
-    caught = np.empty(len(anchors), np.int64)
+    found = np.empty(len(anchors), np.int64)
     for row in range(start, len(documents)):
         if filled >= _BUFFER:
             return row, filled
         if earlier[row] <= 0 and not len(context):
             continue
         _grade(shapes, wide, block, sketches[row], work, grades)
-        count = _nonzero(grades, caught)
+        count = _nonzero(grades, found)
         salt = mix(np.uint64(documents[row]) + np.uint64(seed << 32))
-        for i in caught[:count]:
+        for i in found[:count]:
             level = grades[i] % (LEVELS + 1)
             if len(context) and level >= CLOSE_LEVEL and ranks[row] < anchor_ranks[i]:
                 rank = ranks[row]
-                for place in range(CONTEXT):
-                    held = context[i, level - CLOSE_LEVEL, place]
-                    context[i, level - CLOSE_LEVEL, place], rank = min(held, rank), max(held, rank)
+                for slot in range(CONTEXT):
+                    held = context[i, level - CLOSE_LEVEL, slot]
+                    context[i, level - CLOSE_LEVEL, slot], rank = min(held, rank), max(held, rank)
             if i < earlier[row]:
                 stratum = grades[i] + crowds[i] * (LEVELS + 1)
                 counts[stratum] += 1
-                lot = np.int64(mix(salt + np.uint64(anchors[i])) >> np.uint64(1))
-                if lot <= highest_lots[stratum]:
-                    buffer[filled] = (np.int64(stratum), lot, anchors[i], documents[row])
+                draw = np.int64(mix(salt + np.uint64(anchors[i])) >> np.uint64(1))
+                if draw <= max_draws[stratum]:
+                    buffer[filled] = (np.int64(stratum), draw, anchors[i], documents[row])
                     filled += 1
     return len(documents), filled

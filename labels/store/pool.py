@@ -1,4 +1,4 @@
-"""A pool, to and from the study's tables."""
+"""Writing a pool to the study's tables, and reading it back."""
 
 import json
 import uuid
@@ -51,7 +51,7 @@ def write_settings(connection: Connection, pool: Pool) -> None:
 
 def read_pool(connection: Connection) -> Pool:
     if (plan := get(connection, "plan")) is None:
-        raise DupelabError("The study holds no scan yet. Fill it with `dupelab scan`.")
+        raise DupelabError("The study holds no scan yet. Scan a corpus first.")
     settings = _table(connection, "FROM settings")
     judged, unjudged = {}, {}
     for row, fields in enumerate(settings.drop_columns(_ARRAYS).to_pylist()):
@@ -76,7 +76,7 @@ def read_pool(connection: Connection) -> Pool:
 
 
 def read_documents(connection: Connection, pool: Pool, rows: Iterable[int] | None = None) -> pa.Table:
-    """The text and fields of the pool's documents, or of some of them in rising order."""
+    """Return the text and fields of the pool's documents, or of the given `rows`, in the pool's order."""
     names = _kept_columns(pool.plan)
     fields = "".join(f", field_{number}" for number in range(len(names)))
     if pool.plan.symbols:  # a scan of format 1 has no such column

@@ -57,12 +57,12 @@ def test_study_and_run_lay_out_the_same_cells(tmp_path, monkeypatch):
     assert removed_in_study(pool, "embedding-0.95") == removed_in_run(pool, "embedding-0.95", tmp_path)
 
 
-def test_stored_vectors_judge_a_new_setting(study, tmp_path):
+def test_stored_vectors_serve_a_new_setting(study, tmp_path):
     new = [Setting.of(Embedding(threshold=0.87)), Setting.of(Embedding(threshold=0.3))]
     pool = study.judge([*new, Setting.of(Embedding(model="some/other"))])
     assert removed_in_study(pool, "embedding-0.87") == removed_in_run(pool, "embedding-0.87", tmp_path)
     assert "must be extended" in pool.unjudged["embedding-0.3"][1]
-    assert "--model" in pool.unjudged["embedding-other-0.95"][1]
+    assert "scanned again with that model" in pool.unjudged["embedding-other-0.95"][1]
 
 
 def test_images_under_one_caption_stay_apart_and_are_shown(tmp_path):
@@ -79,12 +79,12 @@ def test_a_sampled_scan_projects_cosine_settings_but_not_semdedup(study, tmp_pat
     pool = scanned(tmp_path, anchors=250).pool()
     projected = len(pool.judged["embedding-0.9"].removed) * pool.facts.anchor_weight
     assert projected == pytest.approx(len(study.pool().judged["embedding-0.9"].removed), rel=0.25)
-    assert "--anchors 500" in pool.unjudged["semdedup"][1]
+    assert "with 500 anchors" in pool.unjudged["semdedup"][1]
 
 
 def test_without_vectors_semdedup_says_what_the_scan_needs(tmp_path):
     pool = Study(tmp_path / "study.duckdb").scan(
         make_plan(write_jsonl(tmp_path / "a.jsonl", ["a b c", "a b d"]))
     )
-    assert "--model" in pool.unjudged["semdedup"][1]
+    assert "extended to embed" in pool.unjudged["semdedup"][1]
     assert "cosine" not in pool.pairs

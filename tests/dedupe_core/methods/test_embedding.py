@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 import dupelab
 from dedupe_core.embeddings.neighbours import near_buckets
-from dedupe_core.embeddings.quantised import encode, least_product, products
+from dedupe_core.embeddings.quantised import min_product, products, quantise
 from dedupe_core.errors import DupelabError
 from dedupe_core.execution.runner import Resources
 from dedupe_core.methods import embedding
@@ -60,7 +60,7 @@ def test_semdedup_compares_within_cells_and_keeps_the_least_typical(tmp_path):
     setting = Embedding(threshold=0.8, probes=1, cells=40, keep_atypical=True)
     table = pa.table({"text": pa.array(["a"] * 600, pa.large_string()), "vectors": list(vectors)})
     centroids = setting._train(InMemory(Documents(table), 600).embeddings(None)).centroids
-    closeness = encode(vectors).astype(np.int64) @ centroids.astype(np.int64).T
+    closeness = quantise(vectors).astype(np.int64) @ centroids.astype(np.int64).T
     cell, order = closeness.argmax(axis=1), np.argsort(closeness.max(axis=1), kind="stable")
     means = [unit(vectors[cell == number]).mean(axis=0) for number in range(40)]
     assert np.diag(cosines(means, centroids)).min() > 0.98
@@ -112,7 +112,7 @@ def test_a_cap_that_is_met_is_counted(tmp_path):
 )
 def test_every_near_pair_with_a_host_shares_a_bucket(seed, dimensions, threshold, most, hosts):
     vectors = families(seed, 700, dimensions)
-    buckets = near_buckets(encode(vectors), hosts, least_product(threshold, dimensions), most)
+    buckets = near_buckets(quantise(vectors), hosts, min_product(threshold, dimensions), most)
     together = np.eye(700, dtype=bool)
     for members in map(buckets.row, range(buckets.rows)):
         together[np.ix_(members, members)] = True
@@ -121,7 +121,7 @@ def test_every_near_pair_with_a_host_shares_a_bucket(seed, dimensions, threshold
 
 @pytest.mark.parametrize("dimensions", [3, 384, 8192])
 def test_products_of_codes_are_exact(dimensions):
-    codes = encode(np.abs(np.random.default_rng(8).standard_normal((20, dimensions))) + 5)
+    codes = quantise(np.abs(np.random.default_rng(8).standard_normal((20, dimensions))) + 5)
     assert (products(codes, codes) == codes.astype(np.int64) @ codes.astype(np.int64).T).all()
 
 
