@@ -186,14 +186,15 @@ class Cosine(PairMeasure):
 
 @dataclass(frozen=True)
 class LengthRatio(PairMeasure):
-    """The bytes in the shorter text, as a share of those in the longer."""
+    """The bytes in the shorter text, as a share of those in the longer. For two empty texts it is 1."""
 
     column = "length_ratio"
     title = "Length ratio"
 
     def __call__(self, documents: Documents, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         sizes = documents.texts.sizes
-        return np.minimum(sizes[a], sizes[b]) / np.maximum(sizes[a], sizes[b])
+        shorter, longer = np.minimum(sizes[a], sizes[b]), np.maximum(sizes[a], sizes[b])
+        return np.divide(shorter, longer, out=np.ones(len(a)), where=longer > 0)
 
 
 @dataclass(frozen=True)

@@ -99,3 +99,9 @@ def test_many_measures_of_the_same_pairs_follow_their_definitions():
     assert list(values) == list(definitions)
     for measure, definition in definitions.items():
         assert values[measure].tolist() == [definition(*pair) for pair in pairs], measure.title
+
+
+def test_rows_with_vectors_and_no_text_have_a_length_ratio():
+    assert measures.LengthRatio()(
+        Documents.of(["", "", "a"]), np.array([0, 0]), np.array([1, 2])
+    ).tolist() == [1, 0]
