@@ -12,6 +12,7 @@ from dedupe_core.execution import storage
 from dedupe_core.execution.runner import Progress, Resources, no_progress, open_runner
 from dedupe_core.execution.staging import staging_output
 from dedupe_core.formats.listing import list_input
+from dedupe_core.methods.minhash import MinHash
 from dedupe_core.pipeline.runs import work_identity
 from labels.decisions.approval import Approvals
 from labels.decisions.auditing import Audits
@@ -98,7 +99,7 @@ class Study(StoredStudy):
         revision, pool = self._revision_and_pool()
         settings = [setting.with_model(pool.plan.model) for setting in settings]
         known = {name: each.setting for name, each in pool.judged.items()}
-        if not (new := [setting for setting in settings if known.get(setting.name) != setting]):
+        if not (new := [setting for setting in settings if not _same(known.get(setting.name), setting)]):
             return pool
         if clash := next((setting.name for setting in new if setting.name in known), None):
             raise DupelabError(f"The study already has another setting named {clash!r}. Rename the file.")
@@ -117,3 +118,11 @@ class Study(StoredStudy):
         if extend and any(each.name not in pool.judged for each in settings):
             return self.extend(settings)
         return pool
+
+
+def _same(known: Setting | None, setting: Setting) -> bool:
+    """Whether the study has this setting already. Without verification, a threshold has no effect."""
+    if known and isinstance(known.stage, MinHash) and not known.stage.verify:
+        unused = setting.stage.model_dump(include={"threshold", "above"})
+        known = known.model_copy(update={"stage": known.stage.model_copy(update=unused)})
+    return known == setting

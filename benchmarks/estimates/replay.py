@@ -6,7 +6,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.estimates.truth import Truth
+from labels.decisions.families import largest_families, with_protection
+from labels.estimates.comparison import compare
 from labels.estimates.figures import Comparison
+from labels.estimates.sparing import spare
 from labels.pool.pool import Pool
 from labels.review.sampling import choose
 from labels.review.strategy import Strategy
@@ -39,10 +42,13 @@ def session(
 
 
 def score(truth: Truth, comparison: Comparison) -> dict[str, float]:
-    """Means over the scored settings. A missing figure counts as 0.5, with an interval that holds nothing."""
+    """Means over the scored settings. A missing figure counts as 0.5, with an interval that holds nothing.
+
+    `truth` must spare what the comparison does: see `Truth.approved`.
+    """
     by_name = {each.setting.name: each for each in comparison.figures}
     scores = {}
-    for kind in (*KINDS, "duplicates_left"):
+    for kind in (*KINDS, "removals", "duplicates_left"):
         true = truth.scored[kind].to_numpy()
         figures = [getattr(by_name[name], kind) or (0.5, np.nan, np.nan) for name in truth.scored.index]
         estimate, low, high = np.transpose(figures)
@@ -58,6 +64,29 @@ def score(truth: Truth, comparison: Comparison) -> dict[str, float]:
     scores["F1 of first"] = settings["f1"][comparison.figures[0].setting.name]
     scores["F1 of best-rated"] = settings["f1"][max(by_name, key=lambda own: by_name[own].f1 or 0)]
     return scores
+
+
+def score_approved(
+    truth: Truth, pool: Pool, labels: pd.DataFrame, protected: dict[str, list[str]], real_runs: int
+) -> dict[str, float]:
+    """Score a comparison against the approved files.
+
+    The recommended setting and so many others, drawn at random, are really run.
+    """
+    comparison = compare(pool, labels, approved=spare(pool, labels, protected))
+    run = np.random.default_rng(pool.plan.seed).permutation(truth.scored.index)[:real_runs].tolist()
+    run += [comparison.recommended] if comparison.recommended else []
+    approved = truth.approved(labels, protected, run)
+    scores = score(approved, comparison)
+    if run and not pool.facts.projected:
+        counts = [(comparison[name].removals or (np.nan,))[0] for name in run]
+        scores["counts equal"] = (approved.settings["removals"][run] == counts).mean()
+    return scores
+
+
+def largest_family(pool: Pool) -> dict[str, list[str]]:
+    """`State.protected` once the largest family is protected."""
+    return with_protection({}, pool, largest_families(pool).index[0], True)
 
 
 def mean_error(scores: dict[str, float]) -> float:

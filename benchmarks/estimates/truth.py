@@ -2,19 +2,23 @@
 
 import tempfile
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from dedupe_core.config import Config
 from dedupe_core.pipeline.runs import find
+from labels.estimates.sparing import spare
 from labels.pool.plan import Plan
 from labels.pool.pool import Pool
 from labels.study import Study
+from labels.verdicts import with_verdicts
 
 MIN_REMOVALS = 30
 UNTHINNED = 10**9
+_NO_LABELS = pd.DataFrame({"duplicate": 0, "conflict": False, "wrong_copy": False}, index=[])
 
 
 @dataclass(frozen=True)
@@ -40,12 +44,27 @@ class Truth:
                 "precision": duplicate[judged.flagged].mean() if len(judged.flagged) else np.nan,
                 "recall": in_core[judged.flagged].sum() / max(in_core.sum(), 1),
             }
-            | _removals(whole, name, clusters, real_runs is None or name in real_runs)
             for name, judged in whole.judged.items()
         }
         table = pd.DataFrame.from_dict(rows, orient="index")
         table["f1"] = (2 / (1 / table["precision"] + 1 / table["recall"])).fillna(0)
-        return cls(plan, clusters, whole, table)
+        return cls(plan, clusters, whole, table).approved(_NO_LABELS, {}, real_runs)
+
+    def approved(
+        self, labels: pd.DataFrame, protected: dict[str, list[str]], real_runs: Collection[str] | None = None
+    ) -> "Truth":
+        """The truth about the files that are approved with these labels and protected families."""
+        pool, rows = spare(self.whole, labels, protected), {}
+        ids = pool.documents["id"].to_numpy()
+        for name, judged in pool.judged.items():
+            gone = ids[judged.removed], ids[judged.matched]
+            if real_runs is None or name in real_runs:
+                # A study judges a preset's stage after identical texts are gone, so that is what is run.
+                keep = with_verdicts(judged.setting.keep, labels, protected)
+                alone = judged.setting.model_copy(update={"whole": None, "keep": keep})
+                gone = _real_run(pool, alone.config(pool.plan.input))
+            rows[name] = _removals(pool, self.clusters, *gone)
+        return replace(self, settings=self.settings.assign(**pd.DataFrame.from_dict(rows, orient="index")))
 
     @property
     def scored(self) -> pd.DataFrame:
@@ -67,9 +86,8 @@ def duplicates(pool: Pool, clusters: pd.Series) -> np.ndarray:
     return cluster[pool.pairs["a"]] == cluster[pool.pairs["b"]]
 
 
-def _removals(pool: Pool, name: str, clusters: pd.Series, run: bool) -> dict[str, float]:
-    ids, judged = pool.documents["id"].to_numpy(), pool.judged[name]
-    removed, matched = _real_run(pool, name) if run else (ids[judged.removed], ids[judged.matched])
+def _removals(pool: Pool, clusters: pd.Series, removed: np.ndarray, matched: np.ndarray) -> dict[str, float]:
+    ids = pool.documents["id"].to_numpy()
     right = clusters.loc[removed].to_numpy() == clusters.loc[matched].to_numpy()
     return {
         "removals": len(removed),
@@ -78,10 +96,8 @@ def _removals(pool: Pool, name: str, clusters: pd.Series, run: bool) -> dict[str
     }
 
 
-def _real_run(pool: Pool, name: str) -> tuple[np.ndarray, np.ndarray]:
+def _real_run(pool: Pool, config: Config) -> tuple[np.ndarray, np.ndarray]:
     """Return the ids that a real run removes, identical texts aside, and the id of each kept copy."""
-    # A study judges a preset's stage after identical texts are gone, so that is what is run.
-    config = pool.setting(name).model_copy(update={"whole": None}).config(pool.plan.input)
     with tempfile.TemporaryDirectory() as folder:
         record = find(pool.plan.inputs, config, Path(folder) / "out")
         gone = record.table(columns=["id", "matched_id", "method"]).to_pandas()

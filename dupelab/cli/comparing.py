@@ -10,14 +10,14 @@ from typer import Option
 from dedupe_core.errors import DupelabError
 from dedupe_core.wording import counted
 from dupelab.cli import options
-from dupelab.cli.terminal import progress_bar, say, say_table
+from dupelab.cli.terminal import progress_bar, say
 from labels.intervals import format_interval, format_range, format_share
 
 if TYPE_CHECKING:
     from dupelab.exports.scoring import ToolComparison
-    from labels.estimates.figures import Comparison
+    from labels.estimates.figures import Advice, Comparison, Figures
 
-_SHOWN = 15
+_SHOWN = 5
 
 Floor = Annotated[
     float | None,
@@ -37,13 +37,13 @@ def compare(
         list[str] | None,
         Option(metavar="FILE", help="Compare this configuration or preset too, from now on."),
     ] = None,
-    show_all: Annotated[bool, Option("--all", help=f"List every setting, not the best {_SHOWN}.")] = False,
+    show_all: Annotated[bool, Option("--all", help=f"List every setting, not only the best {_SHOWN}.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
     tool: Annotated[
         str | None, Option("--for", metavar="TOOL", help=f"Only what this can run: {options.TOOLS}.")
     ] = None,
     extend: Annotated[
-        bool, Option("--extend", help="With --for: scan again, if the pool does not cover those settings.")
+        bool, Option("--extend", help="With --for: scan again, if its settings need a wider search.")
     ] = False,
 ) -> None:
     """Rank the settings by what the labels say of them."""
@@ -74,35 +74,35 @@ def compare(
 
 
 def _print_comparison(comparison: "Comparison", show_all: bool, named: set[str]) -> None:
-    judged = [figures for figures in comparison.figures if not figures.need]
+    repeats = {} if show_all else {each.setting.name: more for each, more in comparison.shortlist(_SHOWN)}
+    asked_for = [each for each in comparison.figures if show_all or each.setting.name in {*named, *repeats}]
+    shown = [figures for figures in asked_for if not figures.need]
     rows = [
         ["Setting", "Removals", "Of text", "Removals right", "Pair precision", "Pair recall"],
-        ["  exact", f"{comparison.identical:,}", f"{comparison.identical_text_share:.1%}", "all", "", ""],
+        ["  exact", f"{comparison.identical:,}", f"{comparison.identical_text_share:.1%}", "not checked", "", ""],
     ]
     rows += [
         [
-            _starred(figures.setting.name, comparison),
+            f"  {figures.setting.name}",
             f"{figures.removals.estimate:,.0f}" if figures.removals else "-",
             f"{figures.text_share.estimate:.1%}" if figures.text_share else "-",
             format_interval(figures.removal_precision, comparison.floor),
             *map(format_interval, (figures.precision, figures.recall)),
         ]
-        for rank, figures in enumerate(judged)
-        if show_all or rank < _SHOWN or figures.setting.name in named
+        for figures in shown
     ]
-    say_table(rows)
+    titles = ["  Identical texts", *(_title(each, comparison, repeats) for each in shown)]
+    _say_under_titles(rows, titles)
     say(
         f"\nFrom {counted(comparison.labels, 'label')}, with 95% intervals. "
-        + _on_top_of("exact's", comparison)
+        + _on_top_of("the identical texts", comparison)
     )
     if not show_all:
         say(f"--all lists all {len(comparison.figures)} settings.")
-    for figures in comparison.figures:
-        if figures.need and (show_all or figures.setting.name in named):
-            say(f"{figures.setting.name} has no figures: {figures.need}.")
-    advice = comparison.advice
-    for sentence in filter(None, (advice.summary, advice.looser, advice.shortfall, advice.next_step)):
-        say(f"\n{sentence}")
+    for figures in asked_for:
+        if figures.need:
+            say(f"{figures.title} has no figures: {figures.need}.")
+    _say_advice(comparison.advice)
 
 
 def _print_for_tool(scored: "ToolComparison", tool: str, show_all: bool) -> None:
@@ -114,7 +114,7 @@ def _print_for_tool(scored: "ToolComparison", tool: str, show_all: bool) -> None
         spread, right = scored.spreads[figures.setting.name], figures.removal_precision
         rows.append(
             [
-                _starred(figures.setting.name, comparison),
+                f"  {figures.setting.name}",
                 str(spread.seeds),
                 _span(spread.removals, "{:,.0f}".format),
                 _span(spread.removal_precision, partial(format_share, floor=comparison.floor)),
@@ -122,20 +122,36 @@ def _print_for_tool(scored: "ToolComparison", tool: str, show_all: bool) -> None
             ]
         )
     if judged:
-        say_table(rows)
+        _say_under_titles(rows, [_title(figures, comparison, {}) for figures in shown])
         say(f"\nFrom {counted(comparison.labels, 'label')}; ranges are over hash seeds.")
         say(_on_top_of(f"{comparison.identical:,} identical copies", comparison))
     if len(shown) < len(judged):
         say(f"--all lists all {len(judged)} settings.")
     if scored.uncovered:
-        say(f"The pool does not cover {len(scored.uncovered)} settings for {tool}; --extend scans for them.")
+        say(f"{len(scored.uncovered)} settings for {tool} need a wider search; --extend scans for them.")
     if judged:
-        say(f"\n{comparison.advice.summary}")
-        say(f"`dupelab approve NAME`, then `dupelab export dedupe.toml --to {tool}`, writes its script.")
+        _say_advice(comparison.advice)
+        say(f"\n`dupelab approve NAME`, then `dupelab export dedupe.toml --to {tool}`, writes its script.")
 
 
-def _starred(name: str, comparison: "Comparison") -> str:
-    return ("* " if name == comparison.recommended else "  ") + name
+def _title(figures: "Figures", comparison: "Comparison", repeats: dict[str, int]) -> str:
+    name = figures.setting.name
+    others = f" (and {repeats[name]} more with the same result)" if repeats.get(name) else ""
+    return ("* " if name == comparison.recommended else "  ") + figures.setting.describe() + others
+
+
+def _say_under_titles(rows: list[list[str]], titles: list[str]) -> None:
+    """Print a table with each setting's words on a line above its row, since they are too long for a cell."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for title, (name, *cells) in zip(["", *titles], rows, strict=True):
+        row = "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
+        say(f"{title}\n  {row}" if title else f"  {row}")
+
+
+def _say_advice(advice: "Advice") -> None:
+    sentences = (advice.rescan, advice.summary, advice.spared, advice.looser, advice.identical, advice.shortfall)
+    for sentence in filter(None, (*sentences, advice.next_step)):
+        say(f"\n{sentence}")
 
 
 def _on_top_of(copies: str, comparison: "Comparison") -> str:

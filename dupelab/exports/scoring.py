@@ -81,15 +81,21 @@ def compare_for(
     safe = [each.setting.name for each in figures if each.qualifies]
     best = study.comparing.compare(floor, names=safe).recommended if safe else None
     figures.sort(key=lambda each: each.setting.name != best)
-    summary = (
-        f"With {tool}, run {best}: at every seed tried, "
-        f"over {format_floor(floor)} of its removals are credibly right."
-        if best
-        else f"For {tool}, no setting is shown to be right "
-        f"in {format_floor(floor)} of its removals at every seed."
-    )
-    comparison = replace(by_seed, figures=figures, recommended=best, advice=Advice(summary))
+    advice = _advise(tool, figures[0] if best else None, by_seed)
+    comparison = replace(by_seed, figures=figures, recommended=best, advice=advice)
     return ToolComparison(tool, comparison, {name: _spread(each) for name, each in seeded.items()})
+
+
+def _advise(tool: str, best: Figures | None, by_seed: Comparison) -> Advice:
+    right = f"at least {format_floor(by_seed.floor)} right at every seed tried"
+    return Advice(
+        f"With {tool}, run {best.title}. The labels show its removals to be {right}."
+        if best
+        else f"For {tool}, the labels do not show any setting's removals to be {right}.",
+        spared=best.describe_other_data(by_seed.floor) if best else None,
+        identical=by_seed.advice.identical,
+        rescan=by_seed.advice.rescan,
+    )
 
 
 def _runnable(pool: Pool, tool: Tool) -> list[Setting]:
@@ -134,7 +140,9 @@ def _over_seeds(setting: Setting) -> list[Setting]:
 def _combined(seeded: list[Figures]) -> Figures:
     if need := next((each.need for each in seeded if each.need), None):
         return Figures(seeded[0].setting, need)
-    changes: dict[str, Any] = {"qualifies": all(each.qualifies for each in seeded)}
+    changes: dict[str, Any] = {"qualifies": all(each.qualifies for each in seeded), "same_as": None}
+    if any(each.on_other_data for each in seeded):
+        changes["on_other_data"] = _combined([each.on_other_data or each for each in seeded])
     for field in fields(Figures):
         if intervals := [
             value for each in seeded if isinstance(value := getattr(each, field.name), Interval)

@@ -1,7 +1,7 @@
 """The figures in plain sentences: what to run, what a looser step costs, and whether to go on labelling."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +21,10 @@ _WORTHWHILE = 0.02
 _FIRST_LOOK = 50
 """The advice is never to stop with fewer labels than this, unless no pairs are left."""
 _MAX_FORECAST = 2000
+_ABNORMAL_RATIO, _ABNORMAL_COUNT = 2, 10
+"""A source is named if it loses this many times the others' share, and at least so many documents."""
+_MAX_USEFUL_WIDTH = 0.4
+"""A share whose interval is wider than this is not worth a sentence."""
 
 _IMPORTS = (
     "Most labels were imported. Nobody knows how those pairs were picked, so each counts for its own pair "
@@ -28,17 +32,24 @@ _IMPORTS = (
 )
 
 
-def advise_unlabelled(figures: list[Figures], observations: Observations) -> Advice:
+def advise_unlabelled(approved: Pool, figures: list[Figures], observations: Observations) -> Advice:
     """Return the advice for a study with too few labels for any estimate."""
     if not any(each.removals and each.removals.estimate for each in figures):
         summary = "No setting removes anything beyond identical texts, so exact matching is enough."
-        return Advice(summary, more_labels=0, stop=True, next_step="There is no choice for labels to settle.")
-    summary = (
-        f"Precision and recall need at least {MIN_LABELS} sure labels on pairs that the study drew. "
-        "Until then, only exact matching is known to be safe."
-    )
-    step = f"Label about {_FIRST_LOOK} pairs for a first answer."
-    return Advice(summary, next_step=_join(step, _caveat(observations)))
+        advice = Advice(summary, more_labels=0, stop=True, next_step="There is no choice for labels to settle.")
+    else:
+        summary = (
+            f"Nothing shows yet whether any setting's removals are right. That takes at least {MIN_LABELS} "
+            "sure labels on pairs that the study drew."
+        )
+        step = f"Label about {_FIRST_LOOK} pairs for a first answer."
+        advice = Advice(summary, next_step=_join(step, _caveat(observations)))
+    return _with_corpus_notes(advice, approved)
+
+
+def _with_corpus_notes(advice: Advice, approved: Pool) -> Advice:
+    """Add what holds for every setting. `approved` is `Comparing.approved_pool()`."""
+    return replace(advice, identical=_identical(approved), rescan=approved.rescan_advice)
 
 
 @dataclass(frozen=True)
@@ -54,18 +65,28 @@ class Adviser:
     """The figures of every judged setting, by row."""
     winner: int | None
 
-    def advise(self, pool_share: Interval | None) -> Advice:
-        rivals = [*self._challengers, *np.flatnonzero(self.recommendation.tied)]
+    def advise(self, ranked: list[Figures], pool_share: Interval | None) -> Advice:
+        result_of = {each.setting.name: each.same_as or each.setting.name for each in ranked}
+        rows = [*self._challengers, *np.flatnonzero(self.recommendation.tied)]
+        rivals = dict.fromkeys(result_of[self._name(row)] for row in rows)
+        if self.winner is not None:
+            rivals.pop(self._name(self.winner), None)
         more = self._more_labels()
-        return Advice(
+        advice = Advice(
             summary=self._without_winner() if self.winner is None else self._recommend(self.winner),
             looser=self._looser(),
-            rivals=tuple(self._name(row) for row in rivals if row != self.winner),
+            rivals=tuple(rivals),
             more_labels=more,
             stop=more == 0,
             next_step=_join(self._next_step(more), _caveat(self.observations)),
             shortfall=_shortfall(pool_share),
+            spared=None if self.winner is None else self.figures[self.winner].describe_other_data(self._floor),
         )
+        return _with_corpus_notes(advice, self.approved)
+
+    @property
+    def _floor(self) -> float:
+        return self.recommendation.floor
 
     @cached_property
     def _challengers(self) -> list[int]:
@@ -84,13 +105,9 @@ class Adviser:
         wrong, most_wrong = removals * (1 - precision.estimate[row]), removals * (1 - precision.low[row])
         left = figures.duplicates_left
         return _join(
-            f"Run {self._name(row)}: beyond identical texts it removes {self._removes(row)}, "
-            f"about {wrong:,.0f} of them wrongly (at most {most_wrong:,.0f})"
-            + (
-                f", and leaves about {counted(left.estimate, 'duplicate')} that the pool can see."
-                if left
-                else "."
-            ),
+            f"Run {figures.title}. Beyond identical texts it removes {self._removes(row)}, "
+            f"about {wrong:,.0f} of them wrongly (at most {most_wrong:,.0f}).",
+            f"About {counted(left.estimate, 'duplicate')} would stay." if left else "",
             self._hardest_hit(row),
         )
 
@@ -102,22 +119,26 @@ class Adviser:
         return f"{projected}{documents} ({format_share(share.estimate)} of the text)"
 
     def _hardest_hit(self, row: int) -> str:
-        if len(self.pool.facts.sources) < 2:
-            return ""
+        """Name the source that loses most, if it loses far more than the rest."""
         rates = by_source(self.approved, self.approved.judged[self._name(row)])
-        if rates.empty:
+        if len(rates) < 2:
             return ""
-        source = (
-            f"The source {rates.index[0]!r} loses" if rates.index[0] else "Documents without a source lose"
+        worst, rest = rates.iloc[0], rates.iloc[1:].sum()
+        usual = rest["removed"] / rest["documents"]
+        if worst["removed"] < _ABNORMAL_COUNT or worst["rate"] < _ABNORMAL_RATIO * usual:
+            return ""
+        source = f"the source {rates.index[0]!r}" if rates.index[0] else "those without a source"
+        return (
+            f"It takes {format_share(worst['rate'])} of the distinct texts of {source}, "
+            f"against {format_share(usual)} of the rest."
         )
-        return f"{source} most: {format_share(rates['rate'].iloc[0])} of its distinct texts."
 
     def _without_winner(self) -> str:
         recommendation, precision = self.recommendation, self.recommendation.precision
         said = self.observations.duplicate[self.observations.sure]
         verdict = (
-            f"No setting's removals are credibly {format_floor(recommendation.floor)} right, "
-            "so exact matching is all that the labels support."
+            f"The labels do not show any setting's removals to be {format_floor(self._floor)} right, "
+            "so only exact matching is left."
         )
         if not said.any():
             return f"{verdict} None of the {counted(len(said), 'labelled pair')} counts as a duplicate."
@@ -129,7 +150,7 @@ class Adviser:
             verdict,
             "Every labelled pair is a duplicate, but they are too few to rule out mistakes."
             * bool(said.all()),
-            f"The {'most promising' if self._challengers else 'safest'} is {self._name(row)}: it removes "
+            f"The {'most promising' if self._challengers else 'safest'} is {self.figures[row].title}. It removes "
             f"{self._removes(row)}, {format_interval(precision.interval(row, True), recommendation.floor)} "
             "of them rightly.",
             self._hardest_hit(row),
@@ -151,7 +172,7 @@ class Adviser:
         row = int(np.argmin(np.where(gains if gains.any() else looser, more - right, np.inf)))
         wrong = np.clip(more[row] - right[row], 0, more[row])
         return (
-            f"The next looser step, {self._name(row)}, removes {more[row]:,.0f} more, "
+            f"The next looser step is {self.figures[row].title}. It removes {more[row]:,.0f} more, "
             f"about {wrong:,.0f} of them wrongly."
         )
 
@@ -183,15 +204,33 @@ class Adviser:
             )
         if more == 0:
             return (
-                "You can stop: more labels are unlikely to lift a setting over the floor. "
-                "Approve exact matching, lower the floor, or reconsider which labels the policy counts."
+                "You can stop: more labels are unlikely to change that. Approve exact matching, accept a "
+                "lower share of right removals, or reconsider which labels count as duplicates."
             )
         question = "that the first labels missed nothing"
         if self._challengers:
-            question = f"whether {self._name(self._challengers[0])} reaches the floor"
+            question = f"whether {self.figures[self._challengers[0]].title} is at least {format_floor(self._floor)} right"
         if more is None:
             return f"It is too close to tell {question}, and many more labels may not settle it."
         return f"About {counted(more, 'more label')} should show {question}."
+
+
+def _identical(approved: Pool) -> str | None:
+    facts = approved.facts
+    if not facts.identical:
+        return None
+    share = format_share(facts.identical_characters / facts.characters)
+    largest = [
+        f"The largest group is {group.copies:,} copies of {facts.openings[group.digest]!r}; "
+        "check that it is no placeholder for texts that differ."
+        for group in facts.identical_groups[:1]
+        if group.copies > 2 and group.digest in facts.openings
+    ]
+    return _join(
+        f"Every setting also removes {counted(facts.identical, 'identical text')} ({share} of the text), "
+        "which no label checks.",
+        *largest,
+    )
 
 
 def _caveat(observations: Observations) -> str:
@@ -204,22 +243,15 @@ def _caveat(observations: Observations) -> str:
 
 
 def _shortfall(pool_share: Interval | None) -> str:
-    beyond = "Duplicates that are still less alike, such as paraphrases and translations, are not counted."
-    if pool_share is None:
-        return f"Recall is over the pool. Label pairs from just outside it to learn what it misses. {beyond}"
-    held = (
-        f"Recall is over the pool, which holds about {format_interval(pool_share)} "
-        "of the duplicate pairs in and just outside it."
-    )
-    if pool_share.high < 0.95:
-        remedy = (
-            "True recall is lower than shown: scan again with character shingles or embeddings to reach more."
+    counts = "Recall counts only closely alike texts, and so not paraphrases or translations."
+    if pool_share and pool_share.high < 0.95:
+        return (
+            f"{counts} Labels on less alike pairs show that at least {format_share(1 - pool_share.high)} of the "
+            "duplicate pairs are not counted. A scan with character shingles or embeddings reaches more."
         )
-    elif pool_share.low < 0.8:
-        remedy = "Label more pairs from just outside it to narrow that."
-    else:
-        remedy = ""
-    return _join(held, remedy, beyond)
+    if pool_share and pool_share.high - pool_share.low <= _MAX_USEFUL_WIDTH:
+        return f"{counts} It covers {format_interval(pool_share)} of the duplicate pairs that the scan found."
+    return counts
 
 
 def _join(*sentences: str) -> str:

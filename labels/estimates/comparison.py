@@ -19,7 +19,7 @@ from labels.estimates.sparing import spare
 from labels.estimates.threads import one_thread
 from labels.estimates.totals import CORE, FRINGE, Total, of_settings
 from labels.intervals import DEFAULT_FLOOR, Interval
-from labels.pool.pool import Pool
+from labels.pool.pool import Pool, pair_codes
 
 _LONG_SHOT = 0.05
 _WATCHED = 10
@@ -49,9 +49,9 @@ def compare(
     figures = _beside(_counted(approved), unspared, approved, pool)
     listed = [figures[row] for row in np.flatnonzero(eligible)]
     unlabelled = Comparison(
-        figures=listed + unjudged,
+        figures=_marking_repeats(listed, approved) + unjudged,
         recommended=None,
-        advice=advise_unlabelled(listed, observations),
+        advice=advise_unlabelled(approved, listed, observations),
         floor=floor,
         labels=len(observations),
         identical=facts.identical,
@@ -72,6 +72,7 @@ def compare(
         figures = _beside(figures, unspared, approved, pool)
     winner = recommendation.winner(np.array([each.flagged_pairs for each in figures]))
     ranked = [figures[row] for row in _ranking(figures, recommendation, winner) if eligible[row]]
+    ranked = _marking_repeats(ranked, approved)
     if not any(each.removal_precision for each in ranked):
         return replace(unlabelled, figures=ranked + unjudged)
     pool_share = _pool_share(pool, posterior)
@@ -80,7 +81,7 @@ def compare(
         unlabelled,
         figures=ranked + unjudged,
         recommended=None if winner is None else figures[winner].setting.name,
-        advice=Adviser(pool, approved, observations, recommendation, figures, winner).advise(pool_share),
+        advice=Adviser(pool, approved, observations, recommendation, figures, winner).advise(ranked, pool_share),
         pool_share=pool_share,
         uncertainty=float(np.mean([each.high - each.low for each in watched])),
     )
@@ -106,6 +107,19 @@ def _beside(figures: list[Figures], unspared: list[Figures], approved: Pool, poo
         each if approved.judged[name] is judged else replace(each, on_other_data=other)
         for each, other, (name, judged) in zip(figures, unspared, pool.judged.items(), strict=True)
     ]
+
+
+def _marking_repeats(figures: list[Figures], approved: Pool) -> list[Figures]:
+    """Name, for each setting, the first one before it that has the same removals."""
+    firsts: dict[bytes, str] = {}
+    marked = []
+    for each in figures:
+        judged = approved.judged[name := each.setting.name]
+        result = np.sort(pair_codes(judged.removed, judged.matched)).tobytes()
+        # The other stages of a preset make it another result, whatever this one removes.
+        first = name if each.setting.companions() else firsts.setdefault(result, name)
+        marked.append(each if first == name else replace(each, same_as=first))
+    return marked
 
 
 def _recommendation(

@@ -75,5 +75,6 @@ def _facts(pool: Pool, digests: Collection[str]) -> CorpusFacts:
         update={
             "identical": facts.identical - copies,
             "identical_characters": facts.identical_characters - characters,
+            "identical_groups": [group for group in facts.identical_groups if group.digest not in digests],
         }
     )

@@ -1,9 +1,12 @@
 """The result of comparing settings: each one's figures, the recommendation and the advice."""
 
+from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
-from labels.intervals import Interval
+from dedupe_core.wording import counted
+from labels.intervals import Interval, format_interval
 from labels.pool.settings import Setting
 
 
@@ -36,6 +39,13 @@ class Figures:
     """Whether the low end of `removal_precision` is at least the floor."""
     on_other_data: "Figures | None" = None
     """The figures with nothing spared, as on similar data that nobody reviewed. None if they are the same."""
+    same_as: str | None = None
+    """The name of a higher-ranked setting that removes the same documents, each for the same kept copy."""
+
+    @property
+    def title(self) -> str:
+        """The setting in words, and then its name."""
+        return f"{self.setting.describe()} ({self.setting.name})"
 
     @property
     def f1(self) -> float | None:
@@ -44,6 +54,18 @@ class Figures:
             return None
         precision, recall = self.precision.estimate, self.recall.estimate
         return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
+
+    def describe_other_data(self, floor: float) -> str | None:
+        """Say what the setting would do if the approval spared nothing, where that differs."""
+        other = self.on_other_data
+        if not (other and other.removals):
+            return None
+        right = other.removal_precision
+        return (
+            "These figures leave out what reviewers told apart or protected. With nothing spared, as on other "
+            f"data like this, it removes {counted(other.removals.estimate, 'document')}"
+            + (f", {format_interval(right, floor)} of them rightly." if right else ".")
+        )
 
 
 @dataclass(frozen=True)
@@ -54,13 +76,19 @@ class Advice:
     looser: str | None = None
     """How many more documents the next looser setting removes, and how many of them wrongly."""
     rivals: tuple[str, ...] = ()
-    """The names of the settings that might still prove as good as the recommended one."""
+    """The names of the settings that might still prove as good as the recommended one, one for each result."""
     more_labels: int | None = None
     """About how many more labels would settle the choice, or None if that cannot be forecast."""
     stop: bool = False
     next_step: str = ""
     shortfall: str | None = None
-    """What the pool misses, and what to do about it."""
+    """Which duplicates the figures do not count, and what to do about it."""
+    spared: str | None = None
+    """What the recommended setting would do if the approval spared nothing, where that differs."""
+    identical: str | None = None
+    """How many identical copies go, and the largest group of them, which no label covers."""
+    rescan: str | None = None
+    """Why a new scan would improve the study, if it would."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +111,12 @@ class Comparison:
     def __getitem__(self, name: str) -> Figures:
         return {figures.setting.name: figures for figures in self.figures}[name]
 
+    def shortlist(self, count: int) -> list[tuple[Figures, int]]:
+        """Return the best settings that remove something, one for each result, with how many others share it."""
+        repeats = Counter(each.same_as for each in self.figures)
+        distinct = (each for each in self.figures if not each.same_as and each.removals and each.removals[0])
+        return [(each, repeats[each.setting.name]) for each in islice(distinct, count)]
+
     def to_json(self) -> dict[str, Any]:
         return {
             "recommended": self.recommended,
@@ -101,6 +135,8 @@ def setting_json(figures: Figures) -> dict[str, Any]:
         "name": figures.setting.name,
         "stage": figures.setting.stage.model_dump(mode="json", exclude_none=True),
         "keep": figures.setting.keep.model_dump(include={"rule", "clusters"}),
+        "description": figures.setting.describe(),
+        "same_as": figures.same_as,
         "need": figures.need,
         "qualifies": figures.qualifies,
         "pairs": {

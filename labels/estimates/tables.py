@@ -18,6 +18,8 @@ INTERVALS = (
     "right_removals",
     "duplicates_left",
 )
+OF_REMOVALS = INTERVALS[4:]
+"""The figures that an approval changes."""
 NO_SHINGLES = "whole texts"
 _KEY_BYTES = 8
 
@@ -25,7 +27,8 @@ _KEY_BYTES = 8
 def settings_table(comparison: Comparison) -> pd.DataFrame:
     """Return a row for each setting, best first.
 
-    Each of `INTERVALS` has a `_low` and a `_high` column too.
+    Each of `INTERVALS` has a `_low` and a `_high` column too. Each of `OF_REMOVALS` has the same three
+    with the prefix `other_data_`, for the figure with nothing spared.
     """
     table = pd.DataFrame([_row(figures) for figures in comparison.figures])
     return table.assign(recommended=table["name"] == comparison.recommended)
@@ -62,8 +65,11 @@ def _row(figures: Figures) -> dict[str, object]:
         "plain": setting.is_plain,
         "qualifies": figures.qualifies,
         "need": figures.need,
+        "same_as": figures.same_as,
     }
-    for name in INTERVALS:
-        values = getattr(figures, name) or (np.nan,) * 3
-        row |= dict(zip((name, f"{name}_low", f"{name}_high"), map(float, values), strict=True))
+    intervals = {name: getattr(figures, name) for name in INTERVALS}
+    intervals |= {f"other_data_{name}": getattr(figures.on_other_data or figures, name) for name in OF_REMOVALS}
+    for name, interval in intervals.items():
+        values = map(float, interval or (np.nan,) * 3)
+        row |= dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
     return row

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy.special import ndtr
 
-from benchmarks.estimates.replay import KINDS, labels_of, score, session
+from benchmarks.estimates.replay import KINDS, labels_of, largest_family, score_approved, session
 from benchmarks.estimates.scans import counts_equal, pool_catch, projections
 from benchmarks.estimates.synthetic import write_corpus
 from benchmarks.estimates.truth import Truth, duplicates, scan
@@ -73,21 +73,22 @@ def test_replay_is_close_to_the_truth_and_its_intervals_hold_it(truth, batch):
     for seed in range(1, 4):
         thinned = scan(truth.plan, seed=seed, pairs_per_stratum=150)
         *_, given = session(thinned, duplicates(thinned, truth.clusters), 200, batch)
-        scores.append(score(truth, compare(thinned, given)))
+        scores.append(score_approved(truth, thinned, given, {}, real_runs=1))
     means = pd.DataFrame(scores).astype(float).mean()
     for kind in KINDS:
         assert means[f"{kind} error"] <= 0.03
         assert means[f"{kind} held"] >= 0.92
         assert means[f"{kind} width"] < 0.2
-    assert means["under floor"] == 0
+    assert means["under floor"] == 0 and means["counts equal"] == 1
 
 
-def test_intervals_allow_for_the_anchors_being_a_sample(truth):
+@pytest.mark.parametrize("protect", [False, True])
+def test_intervals_allow_for_the_anchors_being_a_sample(truth, protect):
     scores = []
     for seed in range(1, 4):
         sampled = scan(truth.plan, seed=seed, anchors=truth.whole.facts.distinct // 4)
         *_, given = session(sampled, duplicates(sampled, truth.clusters), 200, 50)
-        scores.append(score(truth, compare(sampled, given)))
+        scores.append(score_approved(truth, sampled, given, largest_family(sampled) if protect else {}, 0))
     assert all(np.mean([own[f"{kind} held"] for own in scores]) >= 0.92 for kind in KINDS)
 
 
@@ -108,10 +109,18 @@ def test_without_labels_there_are_counts_and_nothing_made_up(pool, answers):
 
 def test_with_every_pair_labelled_the_figures_are_the_truth(truth, pool, answers):
     everything = labels_of(pool, [(row, "imported") for row in range(len(answers))], answers)
-    comparison = compare(pool, everything, approved=pool)
+    comparison = compare(pool, everything)
+    approved = truth.approved(everything, {}, [LOOSE]).settings
     for name, true in truth.scored.iterrows():
+        figures = comparison[name]
         for kind in KINDS:
-            assert getattr(comparison[name], kind).estimate == pytest.approx(true[kind], abs=1e-4)
+            unspared = figures.on_other_data or figures
+            assert getattr(unspared, kind).estimate == pytest.approx(true[kind], abs=1e-4)
+        assert (figures.on_other_data is None) == (figures.removals.estimate == true["removals"])
+        assert figures.removals.estimate == approved["removals"][name]
+        assert figures.removal_precision.estimate == pytest.approx(
+            approved["removal_precision"][name], abs=1e-4
+        )
 
 
 def test_more_labels_than_knots_still_narrow_the_figures(truth, pool, answers, labels):
@@ -150,10 +159,12 @@ def test_a_one_sided_import_does_not_bias_the_figures(truth, pool, answers, valu
     assert holds(precision, truth.settings["precision"][LOOSE])
 
 
-def test_audit_labels_change_nothing(pool, answers, labels):
+def test_audit_labels_spare_their_pairs_and_teach_nothing(pool, answers, labels):
     rows = np.setdiff1d(pool.judged[LOOSE].flagged, pool.keys.get_indexer(labels.index))[:100]
     audited = labels_of(pool, [(row, "audit:run") for row in rows], 1 - answers)
-    assert compare(pool, pd.concat([labels, audited])) == compare(pool, labels)
+    both = pd.concat([labels, audited])
+    assert compare(pool, both, approved=pool) == compare(pool, labels, approved=pool)
+    assert compare(pool, both)[LOOSE].removals.estimate < compare(pool, labels)[LOOSE].removals.estimate
 
 
 def test_unsure_labels_widen_intervals_rather_than_vanish(pool, labels):
@@ -174,7 +185,8 @@ def test_the_recommendation_is_credible_and_gives_up_little(truth, pool, labels)
     most = max(each.right_removals.estimate for each in comparison.figures if each.qualifies)
     assert best.right_removals.estimate >= 0.95 * most
     assert f"{best.removals.estimate:,.0f} documents" in comparison.advice.summary
-    assert "of the text" in comparison.advice.summary and "loses most" in comparison.advice.summary
+    assert "of the text" in comparison.advice.summary
+    assert f"{best.setting.describe()} ({best.setting.name})" in comparison.advice.summary
 
 
 def test_names_restrict_the_comparison(pool, labels):
@@ -217,7 +229,7 @@ def test_buckets_and_removal_samples(pool, answers, labels):
     assert ((table["low"] <= true / pairs) & (true / pairs <= table["high"])).all()
     assert bucket_shares(pool, labels[:0], "jaccard_w3", edges)["share"].isna().all()
     rows = pool.removal_pairs(pool.judged[LOOSE])
-    expected = compare(pool, labels)[LOOSE].removal_precision
+    expected = compare(pool, labels, approved=pool)[LOOSE].removal_precision
     assert sample_precision(pool, labels, rows, len(rows)) == pytest.approx(expected, abs=1e-4)
 
 

@@ -53,7 +53,7 @@ def explain(now: Snapshot) -> bool:
         ui.note(
             f"These are the settings that {found.tool} can run, scored as it runs them. Where it does not "
             "verify pairs, intervals span several hash seeds."
-            + f" The pool does not cover {len(found.uncovered)} more."
+            + f" Another {len(found.uncovered)} need a wider search."
             * bool(found.uncovered)
         )
         if found.uncovered and st.button("Extend the scan"):
