@@ -99,10 +99,15 @@ class Study(StoredStudy):
         revision, pool = self._revision_and_pool()
         settings = [setting.with_model(pool.plan.model) for setting in settings]
         known = {name: each.setting for name, each in pool.judged.items()}
-        if not (new := [setting for setting in settings if not _same(known.get(setting.name), setting)]):
+        for setting in settings:
+            if setting.name in known and not _same(known[setting.name], setting):
+                raise DupelabError(
+                    f"The study already has another setting named {setting.name!r}. Rename the file."
+                )
+        # Asking for a setting that was judged only for another tool lists it.
+        new = [each for each in settings if each.name not in known or each.listed > known[each.name].listed]
+        if not new:
             return pool
-        if clash := next((setting.name for setting in new if setting.name in known), None):
-            raise DupelabError(f"The study already has another setting named {clash!r}. Rename the file.")
         pool = judge_settings(pool, self.documents(), new, pa.cpu_count(), progress)
         offered = one_of_each_name(*pool.plan.offered, *new)
         pool = replace(pool, plan=pool.plan.model_copy(update={"offered": offered}))
@@ -120,9 +125,9 @@ class Study(StoredStudy):
         return pool
 
 
-def _same(known: Setting | None, setting: Setting) -> bool:
-    """Whether the study has this setting already. Without verification, a threshold has no effect."""
-    if known and isinstance(known.stage, MinHash) and not known.stage.verify:
-        unused = setting.stage.model_dump(include={"threshold", "above"})
-        known = known.model_copy(update={"stage": known.stage.model_copy(update=unused)})
-    return known == setting
+def _same(known: Setting, setting: Setting) -> bool:
+    """Whether two settings run alike. Without verification, a threshold has no effect."""
+    stage = known.stage
+    if isinstance(stage, MinHash) and not stage.verify:
+        stage = stage.model_copy(update=setting.stage.model_dump(include={"threshold", "above"}))
+    return known.model_copy(update={"stage": stage, "listed": setting.listed}) == setting

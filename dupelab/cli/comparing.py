@@ -37,7 +37,9 @@ def compare(
         list[str] | None,
         Option(metavar="FILE", help="Compare this configuration or preset too, from now on."),
     ] = None,
-    show_all: Annotated[bool, Option("--all", help=f"List every setting, not only the best {_SHOWN}.")] = False,
+    show_all: Annotated[
+        bool, Option("--all", help=f"List every setting, not only the best {_SHOWN}.")
+    ] = False,
     as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
     tool: Annotated[
         str | None, Option("--for", metavar="TOOL", help=f"Only what this can run: {options.TOOLS}.")
@@ -79,7 +81,14 @@ def _print_comparison(comparison: "Comparison", show_all: bool, named: set[str])
     shown = [figures for figures in asked_for if not figures.need]
     rows = [
         ["Setting", "Removals", "Of text", "Removals right", "Pair precision", "Pair recall"],
-        ["  exact", f"{comparison.identical:,}", f"{comparison.identical_text_share:.1%}", "not checked", "", ""],
+        [
+            "  exact",
+            f"{comparison.identical:,}",
+            f"{comparison.identical_text_share:.1%}",
+            "not checked",
+            "",
+            "",
+        ],
     ]
     rows += [
         [
@@ -149,7 +158,14 @@ def _say_under_titles(rows: list[list[str]], titles: list[str]) -> None:
 
 
 def _say_advice(advice: "Advice") -> None:
-    sentences = (advice.rescan, advice.summary, advice.spared, advice.looser, advice.identical, advice.shortfall)
+    sentences = (
+        advice.rescan,
+        advice.summary,
+        advice.spared,
+        advice.looser,
+        advice.identical,
+        advice.shortfall,
+    )
     for sentence in filter(None, (*sentences, advice.next_step)):
         say(f"\n{sentence}")
 

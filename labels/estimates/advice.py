@@ -36,7 +36,9 @@ def advise_unlabelled(approved: Pool, figures: list[Figures], observations: Obse
     """Return the advice for a study with too few labels for any estimate."""
     if not any(each.removals and each.removals.estimate for each in figures):
         summary = "No setting removes anything beyond identical texts, so exact matching is enough."
-        advice = Advice(summary, more_labels=0, stop=True, next_step="There is no choice for labels to settle.")
+        advice = Advice(
+            summary, more_labels=0, stop=True, next_step="There is no choice for labels to settle."
+        )
     else:
         summary = (
             f"Nothing shows yet whether any setting's removals are right. That takes at least {MIN_LABELS} "
@@ -80,7 +82,9 @@ class Adviser:
             stop=more == 0,
             next_step=_join(self._next_step(more), _caveat(self.observations)),
             shortfall=_shortfall(pool_share),
-            spared=None if self.winner is None else self.figures[self.winner].describe_other_data(self._floor),
+            spared=None
+            if self.winner is None
+            else self.figures[self.winner].describe_other_data(self._floor),
         )
         return _with_corpus_notes(advice, self.approved)
 
@@ -146,13 +150,14 @@ class Adviser:
         row = (
             self._challengers[0] if self._challengers else int(np.argmax(np.where(judged, precision.low, -1)))
         )
+        right = precision.interval(row, True)
         return _join(
             verdict,
             "Every labelled pair is a duplicate, but they are too few to rule out mistakes."
             * bool(said.all()),
-            f"The {'most promising' if self._challengers else 'safest'} is {self.figures[row].title}. It removes "
-            f"{self._removes(row)}, {format_interval(precision.interval(row, True), recommendation.floor)} "
-            "of them rightly.",
+            f"The {'most promising' if self._challengers else 'safest'} is {self.figures[row].title}.",
+            f"It removes {self._removes(row)}"
+            + (f", {format_interval(right, self._floor)} of them rightly." if _is_useful(right) else "."),
             self._hardest_hit(row),
         )
 
@@ -209,7 +214,8 @@ class Adviser:
             )
         question = "that the first labels missed nothing"
         if self._challengers:
-            question = f"whether {self.figures[self._challengers[0]].title} is at least {format_floor(self._floor)} right"
+            title = self.figures[self._challengers[0]].title
+            question = f"whether {title} is at least {format_floor(self._floor)} right"
         if more is None:
             return f"It is too close to tell {question}, and many more labels may not settle it."
         return f"About {counted(more, 'more label')} should show {question}."
@@ -246,12 +252,16 @@ def _shortfall(pool_share: Interval | None) -> str:
     counts = "Recall counts only closely alike texts, and so not paraphrases or translations."
     if pool_share and pool_share.high < 0.95:
         return (
-            f"{counts} Labels on less alike pairs show that at least {format_share(1 - pool_share.high)} of the "
-            "duplicate pairs are not counted. A scan with character shingles or embeddings reaches more."
+            f"{counts} Labels on less alike pairs show that at least {format_share(1 - pool_share.high)} of "
+            "the duplicate pairs are not counted. A scan with character shingles or embeddings reaches more."
         )
-    if pool_share and pool_share.high - pool_share.low <= _MAX_USEFUL_WIDTH:
+    if _is_useful(pool_share):
         return f"{counts} It covers {format_interval(pool_share)} of the duplicate pairs that the scan found."
     return counts
+
+
+def _is_useful(share: Interval | None) -> bool:
+    return share is not None and share.high - share.low <= _MAX_USEFUL_WIDTH
 
 
 def _join(*sentences: str) -> str:

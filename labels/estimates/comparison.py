@@ -81,7 +81,9 @@ def compare(
         unlabelled,
         figures=ranked + unjudged,
         recommended=None if winner is None else figures[winner].setting.name,
-        advice=Adviser(pool, approved, observations, recommendation, figures, winner).advise(ranked, pool_share),
+        advice=Adviser(pool, approved, observations, recommendation, figures, winner).advise(
+            ranked, pool_share
+        ),
         pool_share=pool_share,
         uncertainty=float(np.mean([each.high - each.low for each in watched])),
     )

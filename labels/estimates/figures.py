@@ -62,8 +62,8 @@ class Figures:
             return None
         right = other.removal_precision
         return (
-            "These figures leave out what reviewers told apart or protected. With nothing spared, as on other "
-            f"data like this, it removes {counted(other.removals.estimate, 'document')}"
+            "These figures leave out what reviewers told apart or protected. With nothing spared, as on "
+            f"other data like this, it removes {counted(other.removals.estimate, 'document')}"
             + (f", {format_interval(right, floor)} of them rightly." if right else ".")
         )
 
@@ -76,7 +76,7 @@ class Advice:
     looser: str | None = None
     """How many more documents the next looser setting removes, and how many of them wrongly."""
     rivals: tuple[str, ...] = ()
-    """The names of the settings that might still prove as good as the recommended one, one for each result."""
+    """The settings that might still prove as good as the recommended one: a name for each result."""
     more_labels: int | None = None
     """About how many more labels would settle the choice, or None if that cannot be forecast."""
     stop: bool = False
@@ -112,7 +112,7 @@ class Comparison:
         return {figures.setting.name: figures for figures in self.figures}[name]
 
     def shortlist(self, count: int) -> list[tuple[Figures, int]]:
-        """Return the best settings that remove something, one for each result, with how many others share it."""
+        """Return the best settings that remove anything, one for each result, and how many more share it."""
         repeats = Counter(each.same_as for each in self.figures)
         distinct = (each for each in self.figures if not each.same_as and each.removals and each.removals[0])
         return [(each, repeats[each.setting.name]) for each in islice(distinct, count)]

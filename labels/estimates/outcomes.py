@@ -1,11 +1,12 @@
 """How right each setting's removals are, and what it leaves, once an approval has spared some of them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
-from labels.estimates.bins import Sums
+from labels.estimates.bins import DRAWS, Sums
 from labels.estimates.features import closeness
 from labels.estimates.posterior import Posterior
 from labels.estimates.shares import Count, Share, quantiles
@@ -13,6 +14,9 @@ from labels.estimates.sparing import Approved
 from labels.estimates.totals import LeftPairs, as_matrix, removal_weight
 from labels.pool.pool import Judged, Pool, pair_codes
 
+_PROPORTIONS = np.random.default_rng(2).permutation((np.arange(DRAWS) + 0.5) / DRAWS) ** 2
+"""Draws of the share of right removals among those spared for being told apart from another of their cluster.
+At most one of two such texts duplicates the kept copy, so the draws lean low."""
 _FARTHER = 0.15
 """Extra room at the high end of the duplicates left, since only each document's closest pair is counted."""
 
@@ -48,21 +52,16 @@ class Outcomes:
         if self.approved is self.pool:
             return self.posterior.removal_precision
         share = Share.of(*self.posterior.count(self.removal_sums))
-        # Wrong removals that were spared outside the sample leave as many right ones among fewer.
-        wrong = np.array([self._wrong_outside_sample(judged) for judged in self.approved.judged.values()])
-        named = np.array(
-            [named[before.sampled :].sum() for before, named in map(_before, self.approved.judged.values())]
-        )
-        going = self.removal_sums.sizes[:, 0] - named
-        scale = 1 + wrong / np.maximum(going, 1)
-        return replace(
-            share,
-            draws=np.minimum(share.draws * scale[:, None], 1),
-            estimate=np.minimum(share.estimate * scale, 1),
-            low=np.minimum(share.low * scale, 1),
-            high=np.minimum(share.high * scale, 1),
-            defined=share.defined & (going > 0.5),
-        )
+        # The share still covers the removals that are spared outside the sample, so they are subtracted.
+        outside = np.array([self._outside_sample(judged) for judged in self.approved.judged.values()])
+        spared, right, unknown = outside.T[:, :, None]
+        covered = self.removal_sums.sizes
+        going = covered - spared
+        draws = (share.draws * covered - right - unknown * _PROPORTIONS) / np.maximum(going, 1)
+        draws = np.where(spared > 0, draws.clip(0, 1), share.draws)
+        low, estimate, high = quantiles(draws)
+        low[share.low == 0], high[share.high == 1] = 0, 1
+        return Share(draws, estimate, low, high, share.defined & (going[:, 0] > 0.5), share.counted)
 
     @cached_property
     def duplicates_left(self) -> np.ndarray:
@@ -80,15 +79,18 @@ class Outcomes:
         return self.posterior.count(Sums.of(weights, weights.power(2), self.posterior.bins.of_pair))[0]
 
     @cached_property
-    def _wrong_codes(self) -> np.ndarray:
+    def _labels(self) -> pd.Series:
+        """The outcome of each labelled pair, by its code."""
         observations = self.posterior.observations
-        return self.pool.codes.to_numpy()[observations.rows[observations.duplicate == 0]]
+        return pd.Series(observations.duplicate, self.pool.codes[observations.rows])
 
-    def _wrong_outside_sample(self, judged: Judged) -> int:
+    def _outside_sample(self, judged: Judged) -> tuple[int, int, int]:
+        """Count the removals spared by name outside the sample, those labelled right, and those unknown."""
         before, named = _before(judged)
-        outside = before.sampled + np.flatnonzero(named[before.sampled :])
-        codes = pair_codes(before.removed[outside], before.matched[outside])
-        return int(np.isin(codes, self._wrong_codes).sum())
+        if not len(outside := before.sampled + np.flatnonzero(named[before.sampled :])):
+            return 0, 0, 0
+        said = self._labels.reindex(pair_codes(before.removed[outside], before.matched[outside]))
+        return len(said), int(said.sum()), int(said.isna().sum())
 
 
 def _before(judged: Judged) -> tuple[Judged, np.ndarray]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from labels.estimates.sparing import removed_anchors
+from labels.estimates.sparing import Approved, removed_anchors
 from labels.intervals import Interval
 from labels.pool.pool import Judged, Pool
 
@@ -12,7 +12,8 @@ _OVERCOUNT, _UNDERCOUNT = 0.15, 0.05
 
 
 def removal_count(pool: Pool, judged: Judged) -> Interval:
-    return _total(pool, removed_anchors(pool, judged)[1], 1, max(pool.facts.distinct - 1, 0))
+    count = _total(pool, removed_anchors(pool, judged)[1], 1, max(pool.facts.distinct - 1, 0))
+    return _less_copies(count, pool, judged, np.ones(len(pool.documents)))
 
 
 def text_share(pool: Pool, judged: Judged) -> Interval:
@@ -20,8 +21,19 @@ def text_share(pool: Pool, judged: Judged) -> Interval:
     facts = pool.facts
     characters = max(facts.characters, 1)
     removed, shares = removed_anchors(pool, judged)
-    lengths = pool.documents["length"].to_numpy()[removed] * shares / characters
-    return _total(pool, lengths, 1 / max(facts.documents, 1), 1 - facts.identical_characters / characters)
+    lengths = pool.documents["length"].to_numpy() / characters
+    maximum = 1 - facts.identical_characters / characters
+    share = _total(pool, lengths[removed] * shares, 1 / max(facts.documents, 1), maximum)
+    return _less_copies(share, pool, judged, lengths)
+
+
+def _less_copies(total: Interval, pool: Pool, judged: Judged, values: np.ndarray) -> Interval:
+    """Subtract the identical copies that stay, so that with the identical texts the total is the run's."""
+    if not isinstance(judged, Approved):
+        return total
+    rows = judged.copies_staying
+    staying = float((pool.documents["copies"].to_numpy()[rows] - 1) @ values[rows])
+    return Interval(*(max(end - staying, 0.0) for end in total))
 
 
 def _total(pool: Pool, values: np.ndarray, typical: float, maximum: float) -> Interval:

@@ -7,8 +7,10 @@ import pandas as pd
 
 from dedupe_core.config import Keep
 from dedupe_core.matching.clusters import Removals
+from dedupe_core.methods.exact import Exact
 from dedupe_core.pipeline.keep import permitted
 from labels.pool.pool import Judged, Pool
+from labels.pool.settings import Setting
 from labels.verdicts import with_verdicts
 
 
@@ -24,8 +26,8 @@ class Approved(Judged):
     """The removals outside the protected families. Their sample is still uniform."""
     named: np.ndarray
     """Which of `before.removed` are spared by name. The others that such an anchor stands for still go."""
-    doubtful: np.ndarray
-    """Those of the named that are in a protected family, whose other members may be spared as well."""
+    copies_staying: np.ndarray
+    """Spared anchors whose identical copies stay too, since the setting has no exact stage before it."""
 
 
 def spare(pool: Pool, labels: pd.DataFrame, protected: dict[str, list[str]]) -> Pool:
@@ -64,14 +66,20 @@ def _approve(pool: Pool, judged: Judged, keep: Keep, mentioned: np.ndarray) -> A
     if stands.all():
         return None
     protected = ~_standing(pool, judged, keep.model_copy(update={"apart": ()}), mentioned)
-    doubtful = _protected_by_chance(pool, judged) & protected
-    others = ~protected | doubtful
+    others = ~protected | _protected_by_chance(pool, judged)
     return Approved(
         **vars(_select(judged, stands)),
         before=_select(judged, others),
         named=~stands[others],
-        doubtful=doubtful[others],
+        copies_staying=judged.removed[~stands & (not _follows_exact(judged.setting))],
     )
+
+
+def _follows_exact(setting: Setting) -> bool:
+    if setting.whole is None:
+        return True
+    stages = setting.whole.stage
+    return any(isinstance(stage, Exact) for stage in stages[: stages.index(setting.stage)])
 
 
 def _standing(pool: Pool, judged: Judged, keep: Keep, mentioned: np.ndarray) -> np.ndarray:
@@ -91,7 +99,8 @@ def _standing(pool: Pool, judged: Judged, keep: Keep, mentioned: np.ndarray) -> 
 def _protected_by_chance(pool: Pool, judged: Judged) -> np.ndarray:
     """Mask the removals whose cluster may be in the study only because this one anchor was drawn.
 
-    Protection lists the texts that the study holds, so it misses such clusters of documents not drawn.
+    Protection lists the texts that the study holds, so it misses such clusters of documents not drawn. The
+    anchor is then spared by name, and speaks for no others.
     """
     if not pool.facts.projected:
         return np.zeros(len(judged.removed), np.bool_)

@@ -68,7 +68,9 @@ def _row(figures: Figures) -> dict[str, object]:
         "same_as": figures.same_as,
     }
     intervals = {name: getattr(figures, name) for name in INTERVALS}
-    intervals |= {f"other_data_{name}": getattr(figures.on_other_data or figures, name) for name in OF_REMOVALS}
+    intervals |= {
+        f"other_data_{name}": getattr(figures.on_other_data or figures, name) for name in OF_REMOVALS
+    }
     for name, interval in intervals.items():
         values = map(float, interval or (np.nan,) * 3)
         row |= dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))

@@ -6,20 +6,25 @@ import streamlit as st
 from dupelab import charts
 from dupelab.app.pages import choice, tool, ui
 from labels.decisions.approval import EXACT
-from labels.estimates.figures import Comparison
+from labels.estimates.figures import Comparison, Figures
 from labels.estimates.tables import NO_SHINGLES, settings_table
+from labels.intervals import format_floor, format_interval
 from labels.store.snapshot import Snapshot
 from labels.verdicts import OUTSIDE
 
-_MAX_RIVALS = 8
+_SHOWN = 5
 
 
 def draw(now: Snapshot) -> None:
     comparison = tool.comparison(now)
     advice, table = comparison.advice, settings_table(comparison)
+    if advice.rescan:
+        ui.note(advice.rescan, "warning")
     if name := comparison.recommended:
-        ui.note(advice.summary, "good", f"Recommended: {now.pool.setting(name).describe()}")
+        ui.note(advice.summary, "good", "Recommended")
         choice.summary(now, comparison[name])
+        if advice.spared:
+            ui.aside(advice.spared)
     else:
         ui.note(
             advice.summary,
@@ -27,6 +32,8 @@ def draw(now: Snapshot) -> None:
         )
     picture, words = st.columns([5, 3], gap="large")
     with words:
+        if (looked_at := choice.chosen(comparison)) != name and choice.has_chosen():
+            _details(now, comparison, looked_at)
         _next_steps(now, comparison)
     with picture:
         if table["removal_precision"].notna().any():
@@ -42,8 +49,8 @@ def draw(now: Snapshot) -> None:
             )
         elif table.loc[table["plain"], "removals"].any():
             _without_labels(table)
-    if (looked_at := choice.chosen(comparison)) != name and choice.has_chosen():
-        _details(now, comparison, looked_at)
+    if table["removal_precision"].notna().any():
+        _shortlist(comparison)
 
 
 def trade_offs(now: Snapshot) -> None:
@@ -54,16 +61,19 @@ def trade_offs(now: Snapshot) -> None:
         ui.next_step("Label", "Start labelling")
         return
     ui.aside(
-        "Precision is the share of flagged pairs that are duplicates; recall is the share of the pool's "
-        "duplicate pairs that are flagged. The grey line joins the settings that no other beats. Click a "
-        "mark for its figures."
+        "Precision is the share of flagged pairs that are duplicates; recall is the share of duplicate "
+        "pairs that are flagged. The grey line joins the settings that no other beats. Click a mark for its "
+        "figures."
     )
-    ui.chart(charts.precision_recall(table), "pairs", lambda mark: choice.choose(mark["name"]))
-    _details(now, comparison, choice.chosen(comparison))
+    picture, words = st.columns([5, 3], gap="large")
+    with picture:
+        ui.chart(charts.precision_recall(table), "pairs", lambda mark: choice.choose(mark["name"]))
+    with words:
+        _details(now, comparison, choice.chosen(comparison))
     if comparison.advice.shortfall:
         with st.container(horizontal=True, vertical_alignment="center"):
             ui.note(comparison.advice.shortfall)
-            ui.next_step("Label", "Label just outside the pool", primary=False, queue=OUTSIDE)
+            ui.next_step("Label", "Label less alike pairs", primary=False, queue=OUTSIDE)
     if tool.target() == tool.OURS:
         _by_cutoff(table, now.floor)
 
@@ -78,20 +88,38 @@ def _next_steps(now: Snapshot, comparison: Comparison) -> None:
             choice.offer_approval("Approve", comparison.recommended, advice.stop)
         else:
             choice.offer_approval("Approve exact matching", EXACT, advice.stop)
-    rivals = ", ".join(advice.rivals[:_MAX_RIVALS])
-    rivals += f" and {len(advice.rivals) - _MAX_RIVALS} more" * (len(advice.rivals) > _MAX_RIVALS)
-    parts = {
-        "One step looser": advice.looser,
-        "Too close to call": rivals,
-        "What the pool misses": advice.shortfall,
-    }
-    for title, text in parts.items():
+    for title, text in (("One step looser", advice.looser), ("Identical texts", advice.identical)):
         if text:
             ui.section(title, text)
-    ui.aside(
-        f"From {ui.counted(comparison.labels, 'label')}. Identical copies ({comparison.identical:,}, with "
-        f"{comparison.identical_text_share:.1%} of the text) go under every setting, and count in no figure."
+
+
+def _shortlist(comparison: Comparison) -> None:
+    ui.section(
+        "The best settings",
+        f"From {ui.counted(comparison.labels, 'label')}. To be recommended, a setting's removals must be "
+        f"shown to be at least {format_floor(comparison.floor)} right.",
     )
+    rows = [
+        {
+            "Setting": figures.setting.describe(),
+            "Removed": figures.removals and figures.removals.estimate,
+            "Removals right": format_interval(figures.removal_precision, comparison.floor),
+            "Standing": _standing(figures, comparison),
+            "Same result": f"{repeats} more" if repeats else "",
+            "Name": figures.setting.name,
+        }
+        for figures, repeats in comparison.shortlist(_SHOWN)
+    ]
+    columns = {title: title for title in rows[0]}
+    ui.table(pd.DataFrame(rows), columns | {"Removed": ui.number("Removed", "%,.0f")})
+
+
+def _standing(figures: Figures, comparison: Comparison) -> str:
+    if figures.setting.name == comparison.recommended:
+        return "Recommended"
+    if figures.setting.name in comparison.advice.rivals:
+        return "Too close to call"
+    return "Right enough" if figures.qualifies else "Not shown to be right"
 
 
 def _without_labels(table: pd.DataFrame) -> None:
@@ -104,9 +132,11 @@ def _without_labels(table: pd.DataFrame) -> None:
 def _details(now: Snapshot, comparison: Comparison, name: str) -> None:
     figures = comparison[name]
     with st.container(horizontal=True, vertical_alignment="center"):
-        ui.section(name, figures.setting.describe())
+        ui.section(figures.setting.describe(), name)
         choice.offer_approval("Approve this one", name, primary=False)
     choice.summary(now, figures)
+    if spared := figures.describe_other_data(comparison.floor):
+        ui.aside(spared)
 
 
 @st.fragment
