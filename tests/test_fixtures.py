@@ -33,7 +33,8 @@ def test_the_study_opens_whole_and_takes_more_labels(folder, tmp_path):
     pool, labels = study.pool(), study.labels()
     assert labels["verdict"].to_dict() == expected["verdicts"]
     assert len(pool.pairs) == expected["pairs"] and len(study.documents()) == len(pool.documents)
-    assert compare(pool, labels, 0.95)[expected["setting"]].removals.estimate == expected["removals"]
+    unspared = compare(pool, labels, 0.95, approved=pool)
+    assert unspared[expected["setting"]].removals.estimate == expected["removals"]
     assert all(row["text_a"] and row["text_b"] for row in study.files.label_rows())
     (approval,), (audit,) = study.approvals.history(), study.audits.newest()
     assert approval.config.stage == Config.load(folder / "dedupe.toml").stage[:2]

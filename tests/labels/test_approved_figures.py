@@ -10,7 +10,7 @@ import pytest
 from benchmarks.estimates.replay import labels_of
 from benchmarks.estimates.synthetic import write_corpus
 from benchmarks.estimates.truth import Truth, duplicates, scan
-from dedupe_core.config import Keep
+from dedupe_core.config import Config, Keep
 from dedupe_core.errors import DupelabError
 from dedupe_core.methods.minhash import MinHash
 from dedupe_core.pipeline.runs import find
@@ -30,17 +30,20 @@ OWN = [
     Setting.of(LOOSE, Keep(clusters="connected")),
     Setting.of(LOOSE, Keep(rule="first")),
     Setting.of(LOOSE.model_copy(update={"min_cluster_size": 3})),
-    *Setting.within(load_preset("fineweb"), "fineweb"),
+    *Setting.within(Config(stage=(LOOSE,), keep=Keep(clusters="connected")), "no-exact-stage"),
 ]
+FINEWEB = Setting.within(load_preset("fineweb"), "fineweb")
 NAMES = [LOOSE.name, "simhash-w1-d10of64", *(setting.name for setting in OWN)]
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_the_count_is_that_of_the_approved_run(seed, tmp_path):
+@pytest.mark.parametrize(("seed", "copies"), [(0, True), (1, True), (2, True), (3, False)])
+def test_the_count_is_that_of_the_approved_run(seed, copies, tmp_path):
+    """FineWeb draws a lot for every copy of a text, which a study cannot follow. It runs without copies."""
     chance = random.Random(seed)
-    corpus = write_jsonl(tmp_path / "corpus.jsonl", families(seed, 100))
+    texts = families(seed, 100) if copies else list(dict.fromkeys(families(seed, 100)))
+    corpus = write_jsonl(tmp_path / "corpus.jsonl", texts + ["This page has moved."] * 3)
     study = Study(tmp_path / "study.duckdb")
-    pool = study.scan(Plan(inputs=(str(corpus),), offered=tuple(OWN)))
+    pool = study.scan(Plan(inputs=(str(corpus),), offered=(*OWN, *FINEWEB)))
     documents, loose = pool.documents, pool.judged[LOOSE.name]
     digests = documents["digest"].tolist()
     # Besides any pairs, texts that go for the same copy: they are told apart but are no removal.
@@ -60,7 +63,7 @@ def test_the_count_is_that_of_the_approved_run(seed, tmp_path):
     comparison = study.comparing.compare()
     assert comparison.identical < pool.facts.identical
     assert comparison[LOOSE.name].on_other_data.removals.estimate == len(loose.removed)
-    for number, setting in enumerate(NAMES):
+    for number, setting in enumerate(NAMES if copies else [*NAMES, "fineweb"]):
         config = study.approvals.propose(setting).config
         stages = find([str(corpus)], config, tmp_path / str(number)).summary.stages
         figures = comparison[setting]
