@@ -100,3 +100,16 @@ def label_by_keys(page, keys):
         pairs.append(shown_pair(page))
         page.keyboard.press(key)
     return pairs
+
+
+def upload(page, *paths):
+    page.get_by_role("radio", name="Upload").click()
+    page.locator("input[type=file]").set_input_files(paths)
+    expect(page.get_by_text(f"the start of {paths[0].name}.").or_(page.get_by_role("alert"))).to_be_visible()
+    settle(page)
+
+
+def fill(page, label, text):
+    page.get_by_label(label, exact=True).fill(text)
+    page.keyboard.press("Enter")
+    settle(page)

@@ -119,11 +119,11 @@ def new_visitor(chromium):
     """`new_visitor(width=1920, height=1080, dark=True).open(app.url)` gives a Playwright page."""
     visitors = []
 
-    def create(width=1280, height=800, dark=False, touch=False):
+    def create(width=1280, height=800, dark=False, touch=False, **options):
         viewport = {"width": width, "height": height}
         scheme = "dark" if dark else "light"
         context = chromium.new_context(
-            viewport=viewport, color_scheme=scheme, has_touch=touch, is_mobile=touch
+            viewport=viewport, color_scheme=scheme, has_touch=touch, is_mobile=touch, **options
         )
         visitor = Visitor(context, [], [])
         context.on("request", lambda request: visitor.requests.append(request.url))

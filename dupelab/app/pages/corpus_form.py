@@ -1,165 +1,199 @@
-"""Choosing a corpus and its fields, and starting the scan."""
+"""The form that says how to read a corpus, and starts the scan."""
 
-from collections.abc import Sequence
-from pathlib import Path, PureWindowsPath
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import streamlit as st
-import xxhash
 from rich.filesize import decimal
-from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from dedupe_core.config import parse
 from dedupe_core.embeddings.encoder import DEFAULT_MODEL
-from dedupe_core.errors import DupelabError
-from dedupe_core.execution import ownership, storage
+from dedupe_core.execution.runner import Progress
 from dedupe_core.formats import Preview, preview
 from dedupe_core.formats.base import Input
-from dedupe_core.formats.names import kind_of
 from dupelab.api.runs import make_plan
-from dupelab.app.pages import jobs, state, ui
-from dupelab.app.server import launch, resolve_path
-from dupelab.resources import data_folder
+from dupelab.app.pages import corpus_files, jobs, state, ui
+from dupelab.app.server import launch
 from labels.pool.plan import Plan
 
-_PATH, _UPLOAD, _SAMPLE = "Files on this machine", "Upload", "Sample corpus"
+FORMAT_TITLES = {
+    "jsonl": "JSON Lines",
+    "json": "JSON",
+    "json-object": "One JSON record per file",
+    "parquet": "Parquet",
+    "arrow": "Arrow",
+    "csv": "CSV",
+    "tsv": "TSV",
+    "xlsx": "Excel workbook",
+    "lines": "One document per line",
+    "document": "One document per file",
+}
+_AUTOMATIC = "Automatic"
+
+_unfinished: Plan | None = None
+"""The last scan that was started here, until it succeeds. Like its job, it outlasts a reload."""
 
 
-def draw(earlier: Plan | None = None) -> None:
-    if earlier:
-        ui.aside(
-            "A new scan takes the place of this one. Labels and approvals stay, and apply wherever the "
-            "texts are the same."
-        )
+def needs_attention() -> bool:
+    """Return whether the page is showing that the form's last scan failed or was cancelled."""
+    return _unfinished is not None and jobs.stopped(jobs.SCAN)
+
+
+def draw(scanned: Plan | None = None) -> None:
+    if scanned:
+        ui.aside("A new scan replaces this one. Labels, approvals and protections stay.")
     ui.section(
         "1. Choose the documents",
-        "JSON Lines, Parquet, CSV, Arrow, a workbook or a folder of text files; gzip and zstd are fine.",
+        "JSON, Parquet, CSV, Arrow, Excel or text files, also with gzip or zstd.",
     )
-    inputs = _choose_inputs(earlier)
-    if not inputs:
+    earlier = _unfinished or (scanned and _for_rescan(scanned))
+    if not (inputs := corpus_files.choose(earlier.inputs if earlier else ())):
         return
-    earlier = earlier if earlier and tuple(inputs) == earlier.inputs else None
-    reading = earlier.input if earlier else Input()
-    fields, sample = st.container(), st.container()
+    # A file that was mended and uploaded again has a new path, and its old name.
+    if not earlier or {Path(each).name for each in inputs}.isdisjoint(Path(p).name for p in earlier.inputs):
+        earlier = None
+    start = earlier or make_plan(inputs)
+
+    title = st.container()
+    options, found = _choose_reading(start.input), None
+    with st.container(), ui.explained():
+        found = preview(inputs, parse(Input, start.input.model_dump() | options, "Reading"))
+        st.dataframe(pd.DataFrame(found.rows, columns=found.fields), hide_index=True)
+        st.session_state["previewed"] = {tuple(inputs): found}
+    with title:
+        facts = found and f"{ui.counted(found.files, 'file')}, {decimal(found.size)}. "
+        ui.section(
+            "2. Check how they are read", f"{facts}Below is the start of {found.file}." if found else ""
+        )
+    # Streamlit forgets the value of a control that is not drawn, so the fields stay through an error.
+    if not (seen := st.session_state.get("previewed", {}).get(tuple(inputs))):
+        return
+
+    ui.section("3. Choose the fields")
+    same_fields = bool(earlier) and all(options[k] == getattr(start.input, k) for k in ("format", "header"))
+    fields, show = _choose_fields(seen, start, same_fields)
     with (
         st.expander("More options"),
         st.container(horizontal=True, vertical_alignment="bottom", gap="medium"),
     ):
-        keys: dict[str, Any] = {
-            "encoding": st.text_input("Encoding", reading.encoding or "", placeholder="Automatic", width=160)
+        extras = _choose_extras(start)
+    ready = found and (fields["text"] or fields["vectors"])
+    if st.button("Scan", type="primary", icon=":material/search:", disabled=not ready):
+        reading = start.input.model_dump() | options | fields | {"text": fields["text"] or "text"}
+        keys = {"inputs": inputs, "input": reading, "show": show} | extras
+        _start(parse(Plan, dict(start) | keys, "Scan"))
+
+
+def _for_rescan(plan: Plan) -> Plan:
+    """A study of format 1 was given keys that reproduce the old way of reading, which a new scan drops."""
+    if plan.symbols:
+        return plan
+    old = {"roles", "ignore_in_turns", "ignore_in_parts", "match_placeholders"}
+    return plan.model_copy(update={"input": Input(**plan.input.model_dump(exclude=old)), "symbols": True})
+
+
+def _start(plan: Plan) -> None:
+    study = state.study()
+
+    def scan(progress: Progress) -> None:
+        global _unfinished
+        _unfinished = plan
+        study.scan(plan, progress=progress)
+        _unfinished = None
+
+    jobs.start(jobs.SCAN, "Scanning", scan)
+    ui.go("Corpus")
+
+
+def _choose_reading(reading: Input) -> dict[str, Any]:
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        return {
+            "format": _choose_one("Format", FORMAT_TITLES, reading.format, 230),
+            "encoding": st.text_input(
+                "Encoding", reading.encoding or "", placeholder=_AUTOMATIC, width=140
+            ).strip(),
+            "header": _choose_one(
+                "First row", {True: "Column names", False: "A record"}, reading.header, 170
+            ),
+            "quotes": _choose_one(
+                "Quotation marks", {True: "Enclose cells", False: "Plain characters"}, reading.quotes, 180
+            ),
+            "skip_bad": st.checkbox("Leave out broken records", reading.skip_bad),
         }
-        sizes = list(earlier.characters) if earlier else []
-        keys["characters"] = st.multiselect(
-            "Character shingles, for very short texts",
-            sorted({3, 4, 5, 7, 9, *sizes}),
-            sizes,
-            placeholder="None",
-            width=300,
-        )
-        known = earlier.model if earlier else None
-        meaning = st.checkbox(
-            "Compare by meaning too",
-            bool(known),
-            help="Adds cosine as a third method. Needs the `semantic` extra, and fetches a model once.",
-        )
-        keys["model"] = known or DEFAULT_MODEL if meaning else None
-        keys["skip_bad"] = st.checkbox("Leave out broken records", reading.skip_bad)
-    with sample:
-        reading = parse(
-            Input, reading.model_dump() | {name: keys[name] for name in ("encoding", "skip_bad")}, "Options"
-        )
-        found = preview(inputs, reading)
-        st.dataframe(pd.DataFrame(found.rows, columns=found.fields), hide_index=True)
-    with fields:
-        ui.section(
-            "2. Check the fields",
-            f"{ui.counted(found.files, 'file')}, {decimal(found.size)}. These are the first rows of "
-            f"{found.file}.",
-        )
-        keys |= _choose_fields(found, reading, earlier.show if earlier else ())
-    keys["text"] = keys["text"] or None
-    if st.button(
-        "Scan", type="primary", icon=":material/search:", disabled=not (keys["text"] or keys["vectors"])
-    ):
-        base = earlier and earlier.model_copy(update={"input": Input(quotes=reading.quotes), "model": None})
-        plan, study = make_plan(inputs, earlier=base, **keys), state.study()
-        jobs.start(jobs.SCAN, "Scanning", lambda progress: study.scan(plan, progress=progress))
-        ui.go("Corpus")
 
 
-def _choose_inputs(earlier: Plan | None) -> list[str]:
-    started = launch()
-    ways = [_PATH] * (not started.shared or bool(started.corpus_folder)) + [_UPLOAD, _SAMPLE]
-    way = st.segmented_control(
-        "Where they are", ways, default=ways[0], required=True, label_visibility="collapsed"
-    )
-    if way == _SAMPLE:
-        return [str(data_folder() / "sample.jsonl")]
-    if way == _UPLOAD:
-        return _store(st.file_uploader("Files", accept_multiple_files=True, label_visibility="collapsed"))
-    typed = st.multiselect(
-        "A file or folder in the corpus folder" if started.shared else "A file, folder, glob or URL",
-        list(
-            dict.fromkeys(
-                [*(earlier.inputs if earlier else ()), *_nearby(started.corpus_folder or Path.cwd())]
-            )
-        ),
-        earlier.inputs if earlier else None,
-        accept_new_options=True,
-        select_all=False,
-        placeholder="Pick one, or type a path and press Enter",
-    )
-    # What the study already holds was allowed by whoever scanned it.
-    return [place if earlier and place in earlier.inputs else resolve_path(place) for place in typed]
+def _choose_one(label: str, titles: Mapping[Any, str], current: Any, width: int) -> Any:
+    values = {_AUTOMATIC: None} | {title: value for value, title in titles.items()}
+    return values[st.selectbox(label, values, list(values.values()).index(current), width=width)]
 
 
-def _nearby(folder: Path, limit: int = 200) -> list[str]:
-    entries = (entry for entry in folder.iterdir() if not entry.name.startswith((".", "_")))
-    return sorted(
-        entry.name + "/" * entry.is_dir() for entry in entries if entry.is_dir() or kind_of(entry.name)
-    )[:limit]
+def _choose_fields(found: Preview, start: Plan, same_fields: bool) -> tuple[dict[str, Any], list[str]]:
+    """Return the keys of `Input` that name fields, and the fields to show to reviewers.
 
+    With `same_fields`, names are kept that the preview lacks, such as `a|b` or a field of a later file.
+    """
 
-def _store(uploads: Sequence[UploadedFile]) -> list[str]:
-    """Save uploads beside the study, where a run can read them again, and return their paths."""
-    names = [PureWindowsPath(upload.name).name for upload in uploads]
-    if len(set(names)) < len(names) or {"", ".."} & set(names):
-        raise DupelabError("Each uploaded file needs a name of its own.")
-    digest = xxhash.xxh3_64_hexdigest(b"".join(xxhash.xxh3_128_digest(each.getbuffer()) for each in uploads))
-    folder = state.study().path.with_suffix(".uploads") / digest
-    for name, upload in zip(names, uploads, strict=True):
-        if not (folder / name).exists():
-            ownership.save(storage.locate(folder / name), upload.getvalue(), "corpus", overwrite=False)
-    return [str(folder / name) for name in names]
+    def kept(names: Sequence[str | None]) -> list[str]:
+        return [name for name in names if name and (same_fields or name in found.fields)]
 
+    def several(label: str, chosen: list[str], offered: Sequence[str], **looks: Any) -> list[str]:
+        names = list(dict.fromkeys([*offered, *chosen]))
+        return st.multiselect(label, names, chosen, accept_new_options=True, select_all=False, **looks)
 
-def _choose_fields(found: Preview, reading: Input, shown: Sequence[str]) -> dict[str, Any]:
-    names = found.fields
+    def one(label: str, current: str | None, placeholder: str, help: str) -> str | None:
+        names = list(dict.fromkeys([*found.fields, *kept([current])]))
+        key = _preset(f"field-{label}-{hash((current, *names))}", current if current in names else None)
+        return st.selectbox(label, names, None, key=key, placeholder=placeholder, help=help)
 
-    def optional(title: str, usual: str, placeholder: str, help: str) -> str | None:
-        name = getattr(reading, usual) or (usual != "vectors" and usual)
-        return st.selectbox(
-            title, names, names.index(name) if name in names else None, placeholder=placeholder, help=help
-        )
-
-    columns = st.columns(5)
-    guess = [name for name in reading.text_fields if name in names] or found.text
-    keys: dict[str, Any] = {
-        "text": columns[0].multiselect(
-            "Text", names, guess, help="Several fields are joined.", select_all=False
-        )
-    }
+    reading, columns = start.input, [*st.columns(3), *st.columns(3)]
+    text = kept(reading.text_fields) or [found.text] * bool(found.text)
+    if reading.vectors and not reading.names_text and "text" not in found.fields:
+        text = []
+    usual = {name: f"{_AUTOMATIC}: {name}" for name in found.fields}
+    keys: dict[str, Any] = {}
+    with columns[0]:
+        keys["text"] = several("Text", text, found.fields, help="Several fields are joined.")
     with columns[1]:
-        keys["id"] = optional("Id", "id", "File and row", "Names each document in the removal record.")
+        keys["id"] = one("Id", reading.id, usual.get("id", "File and row"), "Names each document.")
     with columns[2]:
-        keys["source"] = optional("Source", "source", "None", "Lets you see which source loses most.")
+        keys["source"] = one("Source", reading.source, usual.get("source", "None"), "Shows who loses most.")
+    with columns[3]:
+        show = several("Also show reviewers", kept(start.show), found.fields, placeholder="Nothing")
     with columns[4]:
-        keys["vectors"] = optional(
-            "Ready vectors", "vectors", "None", "Embeddings that the rows hold already."
-        )
-    shown = [name for name in shown if name in names]
-    keys["show"] = columns[3].multiselect(
-        "Also show reviewers", names, shown, placeholder="Nothing", select_all=False
+        roles = ["user", "assistant", "system", "tool", "all"]
+        chosen = list(reading.roles or ())
+        keys["roles"] = several("Chat turns to compare", chosen, roles, placeholder="All but system") or None
+    with columns[5]:
+        keys["vectors"] = one("Embeddings", reading.vectors, "None", "A field of precomputed vectors.")
+    return keys, show
+
+
+def _choose_extras(start: Plan) -> dict[str, Any]:
+    sizes = sorted({3, 4, 5, 7, 9, *start.characters})
+    characters = st.multiselect(
+        "Character shingles, for very short texts", sizes, start.characters, placeholder="None", width=300
     )
-    return keys
+    anchors = st.number_input(
+        "Documents to follow",
+        2,
+        value=None,
+        key=_preset(f"anchors-{start.anchors}", start.anchors),
+        placeholder=_AUTOMATIC,
+        help="In a large corpus, counts are estimated from this many documents.",
+        width=200,
+    )
+    by_meaning = st.checkbox("Compare by meaning too", bool(start.model), help="Fetches a model once.")
+    # A model's name can be a path or a download, which is not for a visitor of a shared app to choose.
+    locked = launch().shared or not by_meaning
+    model = st.text_input("Embedding model", start.model or DEFAULT_MODEL, disabled=locked, width=340)
+    if launch().shared or not model.strip():
+        model = start.model or DEFAULT_MODEL
+    return {"characters": characters, "anchors": anchors, "model": model.strip() if by_meaning else None}
+
+
+def _preset(key: str, value: object) -> str:
+    """Give a control its first value through its key, since only one without a default can be cleared."""
+    st.session_state.setdefault(key, value)
+    return key

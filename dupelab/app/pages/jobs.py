@@ -74,12 +74,18 @@ def running(name: str) -> bool:
     return name in _jobs and not _jobs[name].ended.is_set()
 
 
+def stopped(name: str) -> bool:
+    """Return whether the job failed or was cancelled, and nobody has dismissed that yet."""
+    job = _jobs.get(name)
+    return bool(job and job.ended.is_set() and (job.error or job.cancelled))
+
+
 def watch(name: str, closing: str = "Dismiss") -> bool:
     """Show the job's progress, or why it failed, and return whether it is still running."""
     if not (job := _jobs.get(name)):
         return False
     if job.ended.is_set():
-        if job.error or job.cancelled:
+        if stopped(name):
             _explain(name, job, closing)
         return False
 

@@ -15,9 +15,9 @@ from urllib.parse import quote, urlsplit
 import streamlit as st
 import uvicorn
 from starlette.middleware import Middleware
-from streamlit.auth_util import get_origin_from_redirect_uri, get_secrets_auth_section
+from streamlit.auth_util import get_origin_from_redirect_uri, get_secrets_auth_section, is_authlib_installed
 
-from dedupe_core.errors import DupelabError
+from dedupe_core.errors import DupelabError, missing_extra
 from dupelab.app.server.access import DEFAULT_STUDY, Launch, launch, record_launch, resolve_path
 from dupelab.app.server.guard import LOOPBACK_NAMES, Guard
 from dupelab.app.server.options import PRIVACY, SPEED, THEME, pin_options
@@ -76,6 +76,8 @@ def _prepare(
     record_launch(Launch(started.study.resolve(), started.shared, folder.resolve() if folder else None))
     pin_options({**PRIVACY, **SPEED, **THEME})
     login_origin = get_origin_from_redirect_uri() if started.shared else None
+    if login_origin and not is_authlib_installed():
+        raise missing_extra("login", "Logging in")
     token = _choose_token(token, has_login=bool(login_origin)) if started.shared else None
     link = f"{login_origin or _own_origin()}/{st.get_option('server.baseUrlPath').strip('/')}".rstrip("/")
     link += f"/?token={quote(token, safe='')}" if token else ""

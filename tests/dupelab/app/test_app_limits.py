@@ -142,6 +142,7 @@ def test_a_shared_app_asks_for_a_name_and_keeps_to_its_folder(start_app, new_vis
     name_input("broken.jsonl")
     press(page, "Scan")
     expect(page.locator(".notice.error")).to_contain_text("line 61")
+    view(page, "Overview")
     expect(page.locator(".tiles")).to_contain_text(str(len(sample_rows())))
 
 

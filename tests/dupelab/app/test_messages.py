@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 
 from dedupe_core.errors import DupelabError
+from dedupe_core.formats.base import FORMATS
 from dupelab.api import runs
-from dupelab.app.pages.messages import for_app
+from dupelab.app.pages.corpus_form import FORMAT_TITLES
+from dupelab.app.pages.messages import PHRASES, for_app
 from tests.support.corpora import write_jsonl
 
 ROOT = Path(__file__).parents[3]
@@ -49,6 +51,16 @@ def test_the_app_can_word_every_message_in_the_source():
     messages = [(name, text) for name, text in strings_in_source() if " " in text]
     assert sum(bool(COMMAND_LINE.search(text)) for _, text in messages) > 20
     assert [(name, text) for name, text in messages if COMMAND_LINE.search(for_app(text))] == []
+
+
+def test_every_control_that_a_message_names_is_on_a_page():
+    labels = [text for name, text in strings_in_source() if name.startswith("dupelab/app/")]
+    named = {control for words in PHRASES.values() for control in re.findall("“(.*?)”", words)}
+    assert {control for control in named if not any(label.startswith(control) for label in labels)} == set()
+
+
+def test_every_format_can_be_chosen():
+    assert tuple(FORMAT_TITLES) == FORMATS
 
 
 def test_users_names_that_look_like_flags_stay(tmp_path):
