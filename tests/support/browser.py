@@ -111,7 +111,7 @@ class Visitor:
             self.errors.append(message.text)
 
     def outside_requests(self):
-        return [url for url in self.requests if not re.match(r"(data:|blob:|http://127\.0\.0\.\d+:)", url)]
+        return [url for url in self.requests if not re.match(r"(data:|blob:|https?://127\.0\.0\.\d+:)", url)]
 
 
 @pytest.fixture

@@ -148,7 +148,7 @@ def _choose_fields(found: Preview, start: Plan, same_fields: bool) -> tuple[dict
         return st.selectbox(label, names, None, key=key, placeholder=placeholder, help=help)
 
     reading, columns = start.input, [*st.columns(3), *st.columns(3)]
-    text = kept(reading.text_fields) or [found.text] * bool(found.text)
+    text = kept(reading.text_fields) or [name for name in [found.text] if name and name != "id"]
     if reading.vectors and not reading.names_text and "text" not in found.fields:
         text = []
     usual = {name: f"{_AUTOMATIC}: {name}" for name in found.fields}

@@ -57,7 +57,7 @@ def form(app, new_visitor):
 
 
 def start_scan(page):
-    page.get_by_role("button", name="search Scan").click()
+    page.get_by_role("button", name="Scan").last.click()
 
 
 def scan_here(page, documents):
@@ -110,10 +110,10 @@ def test_the_form_outlasts_a_failure_and_a_rescan_keeps_every_option(form, study
         text=("2", "3"), id="1", format="tsv", header=False, quotes=False, encoding="cp1252", skip_bad=True
     )
 
-    revision = study.snapshot().scan
+    first = study.pool()
     view(form, "Scan again")
     scan_here(form, 81)
-    assert study.snapshot().scan != revision
+    assert study.pool() is not first
     assert study.pool().plan == plan
 
 
@@ -137,7 +137,7 @@ def test_chats_are_compared_by_the_chosen_turns(form, tmp_path):
 
 
 def test_a_cancelled_scan_changes_nothing_and_can_be_started_again(app, form, study, tmp_path):
-    before = scan(app.folder, write_corpus(tmp_path / "before.jsonl", versions(2))).snapshot().scan
+    before = scan(app.folder, write_corpus(tmp_path / "before.jsonl", versions(2))).pool().facts
     form.reload()
     upload(form, write_corpus(tmp_path / "after.jsonl", versions(14)))
     (app.folder / "pause").touch()
@@ -147,7 +147,7 @@ def test_a_cancelled_scan_changes_nothing_and_can_be_started_again(app, form, st
         expect(form.get_by_text("Scanning was cancelled")).to_be_visible()
     finally:
         (app.folder / "pause").unlink()
-    assert study.snapshot().scan == before
+    assert study.pool().facts == before
     scan_here(settle(form), 14)
 
 
@@ -244,7 +244,7 @@ def test_a_study_of_format_1_advises_a_rescan_which_reads_as_today(start_app, ne
     expect(page.get_by_role("note")).to_contain_text("scanned by an earlier dupelab")
     press(page, "Scan again")
     upload(page, fixture / "corpus.jsonl")
-    scan_here(page, len(list(map(json.loads, (fixture / "corpus.jsonl").read_text().splitlines()))))
+    scan_here(page, len((fixture / "corpus.jsonl").read_text().splitlines()))
     pool = Study(tmp_path / "study.duckdb").pool()
     assert (pool.rescan_advice, pool.plan.input.roles, pool.plan.input.match_placeholders) == (
         None,
