@@ -11,7 +11,7 @@ from joserfc import jwt
 from joserfc.jwk import RSAKey
 from werkzeug.serving import make_server
 
-CLIENT_ID, CLIENT_SECRET, EMAIL = "dupelab", "a secret for these tests only", "one@example.org"
+CLIENT_ID, CLIENT_SECRET, EMAIL = "dupelab", "for-tests-only", "one@example.org"
 
 
 @contextmanager

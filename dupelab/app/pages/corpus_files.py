@@ -37,7 +37,7 @@ def choose(earlier: Sequence[str]) -> list[str]:
     known = [] if offers_same else list(earlier)
     typed = st.multiselect(
         "A file or folder in the corpus folder" if started.shared else "A file, folder, glob or URL",
-        list(dict.fromkeys([*known, *_nearby(started.folder)])),
+        list(dict.fromkeys([*known, *_nearby(started.corpus_folder or Path.cwd())])),
         known,
         accept_new_options=True,
         select_all=False,

@@ -22,7 +22,7 @@ def identical(now: Snapshot) -> None:
         return
     ui.section(
         "The most repeated texts",
-        "A run keeps one copy of each. Protect a text if its rows are different things, as with an error "
+        "A run keeps one copy of each. Keep them all where the rows are different things, as with an error "
         "page or a stock reply.",
     )
     texts = study.texts(int(digest, 16) for digest in digests)
@@ -57,11 +57,9 @@ def families(now: Snapshot) -> None:
         "A family is a group of similar texts, such as one template or one page in many versions. From a "
         "protected family, a run removes only identical copies."
     )
-    # A rescan can give a family new members and another longest one, so any member counts.
     protected = is_protected(pool, now.state.protected)
-    spared = every.index.isin(pool.documents.loc[protected, "family"])
-    listed = every.assign(protected=["yes" if each else "" for each in spared])
-    listed = listed[spared | every.index.isin(every.index[:_MAX_FAMILIES])]
+    listed = every.assign(protected=protected.map({True: "yes", False: ""}))
+    listed = listed[protected[every.index] | every.index.isin(every.index[:_MAX_FAMILIES])]
     left, right = st.columns([3, 2], gap="medium")
     with left:
         columns = {"id": "Longest member", "family_size": ui.number("Texts"), "protected": "Protected"}
@@ -72,13 +70,8 @@ def families(now: Snapshot) -> None:
         columns = {"id": "Other members", "source": "Source", "length": ui.number("Characters")}
         other = ui.pick_row(others, columns, "members")
     key, protect = f"protect-{family}", state.study().approvals.protect
-    st.session_state[key] = bool(protected[texts.index].any())
-    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
-        st.toggle(
-            "Protect this family", key=key, on_change=lambda: protect(family, now, st.session_state[key])
-        )
-        if st.session_state[key] and (new := int((~protected[texts.index]).sum())):
-            st.button(f"Protect its {ui.counted(new, 'new text')} too", on_click=protect, args=[family, now])
+    st.session_state[key] = bool(protected[family])
+    st.toggle("Protect this family", key=key, on_change=lambda: protect(family, now, st.session_state[key]))
     if pool.facts.projected:
         ui.aside(
             f"The scan saw {len(texts):,} of its texts. Protection covers those and their matches, so "

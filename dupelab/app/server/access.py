@@ -24,11 +24,6 @@ class Launch:
     def uploads(self) -> Path:
         return self.study.with_suffix(".uploads")
 
-    @property
-    def folder(self) -> Path:
-        """Where typed paths start. A shared app without a corpus folder has one for its runs alone."""
-        return self.corpus_folder or (self.study.with_suffix(".runs") if self.shared else Path.cwd())
-
 
 _started = Launch(DEFAULT_STUDY)
 
@@ -49,8 +44,8 @@ def launch() -> Launch:
 def resolve_path(typed: str, started: Launch | None = None) -> str:
     """The file, folder, glob or URL that a visitor typed, if they may use it.
 
-    A private app allows anything. A shared app allows only files and folders inside `Launch.folder`,
-    where relative paths start. The path need not exist yet.
+    A private app allows anything. A shared app allows only files and folders inside the corpus folder.
+    Relative paths start from the corpus folder where there is one. The path need not exist yet.
     """
     started = started or _started
     typed = typed.strip()
@@ -59,14 +54,15 @@ def resolve_path(typed: str, started: Launch | None = None) -> str:
     is_url = "://" in typed or "::" in typed
     if not started.shared:
         home_expanded = os.path.expanduser(typed)  # noqa: PTH111 - Path's version raises on "~name"
-        return typed if is_url else str(started.folder / home_expanded)
-    folder = started.folder.resolve()
-    title = "corpus folder" if started.corpus_folder else "folder of runs"
+        return typed if is_url else str((started.corpus_folder or Path.cwd()) / home_expanded)
+    if started.corpus_folder is None:
+        raise DupelabError("This app is shared and was started without a corpus folder, so it opens no path.")
+    folder = started.corpus_folder.resolve()
     if is_url:
-        raise DupelabError(f"A shared app opens only what is in its {title}, not a URL: {typed}")
+        raise DupelabError(f"A shared app opens only what is in its corpus folder, not a URL: {typed}")
     path = Path(os.path.realpath(folder / typed))
     if not path.is_relative_to(folder):
-        raise DupelabError(f"{typed} is outside the {title} of this shared app.")
+        raise DupelabError(f"{typed} is outside the corpus folder of this shared app.")
     if glob.has_magic(str(path.relative_to(folder))):
         raise DupelabError(f"A shared app takes a file or a folder, not a pattern: {typed}")
     _refuse_links_out(path, folder)

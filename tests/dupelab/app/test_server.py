@@ -205,10 +205,7 @@ def test_paths_that_are_allowed(shared):
     clean = shared.corpus_folder / "clean"
     assert resolve_path(" clean ", shared) == resolve_path(str(clean), shared) == str(clean)
     assert resolve_path("clean/loop/new", shared) == str(clean / "new")
-    bare = Launch(shared.corpus_folder / "study.duckdb", shared=True)
-    assert resolve_path("out", bare) == str(shared.corpus_folder / "study.runs/out")
-    for typed in ("../clean", str(bare.study), str(bare.uploads)):
-        with pytest.raises(DupelabError, match="outside the folder of runs"):
-            resolve_path(typed, bare)
+    with pytest.raises(DupelabError, match="without a corpus folder"):
+        resolve_path("clean", Launch(shared.study, shared=True))
     assert resolve_path("s3://bucket/x", Launch(shared.study)) == "s3://bucket/x"
     assert resolve_path("~/*.jsonl", Launch(shared.study)) == str(Path.home() / "*.jsonl")

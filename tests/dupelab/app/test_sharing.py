@@ -7,6 +7,7 @@ import ssl
 import urllib.request
 from urllib.error import HTTPError, URLError
 
+import pyarrow.parquet as pq
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -68,12 +69,12 @@ def test_the_whole_job_on_uploads_over_tls(start_app, new_visitor, tmp_path):
 
     visitor = new_visitor(ignore_https_errors=True)
     page = visitor.open(app.url)
-    rows = sample_rows()[:120]
+    rows = sample_rows()[:100]
     upload(page, write_corpus(tmp_path / "mine.jsonl", [*rows, rows[0] | {"id": "copy"}]))
     expect(page.get_by_role("radio", name="Files on this machine")).to_have_count(0)
     assert [each["secure"] for each in visitor.context.cookies() if "dupelab" in each["name"]] == [True]
     press(page, "Scan")
-    expect(tile(page, "Documents")).to_have_text("121", timeout=120_000)
+    expect(tile(page, "Documents")).to_have_text("101", timeout=60_000)
 
     press(page, "Start labelling")
     fill(page, "Reviewer", "guest")
@@ -86,13 +87,16 @@ def test_the_whole_job_on_uploads_over_tls(start_app, new_visitor, tmp_path):
     press(settle(page), "Approve")
     press(page, "Run it here")
     press(page, "Start the run")
-    expect(tile(page, "Documents read")).to_have_text("121")
-    page.screenshot(path="/tmp/scratch/browser/run.png")
+    expect(tile(page, "Documents read")).to_have_text("101")
+    kept = [json.loads(line) for line in download(page, "Kept documents").read_text().splitlines()]
+    removed = pq.read_table(download(page, "Removals"))["id"].to_pylist()
+    assert "copy" in removed
+    assert kept == [row for row in rows if row["id"] not in removed]
     assert visitor.outside_requests() == visitor.errors == []
 
 
 def test_logging_in_names_the_reviewer(start_app, new_visitor, tmp_path):
-    scan(tmp_path, write_corpus(tmp_path / "corpus.jsonl", sample_rows()[:120]))
+    scan(tmp_path, write_corpus(tmp_path / "corpus.jsonl", sample_rows()[:100]))
     port = free_port()
     with openid_provider() as metadata:
         (tmp_path / ".streamlit").mkdir()
@@ -109,7 +113,7 @@ def test_logging_in_names_the_reviewer(start_app, new_visitor, tmp_path):
             expect(page.locator(".tiles")).to_have_count(0)
             page.get_by_role("button", name="Log in").click()
             page.get_by_role("link", name=answer).click()
-        expect(tile(page, "Documents")).to_have_text("120")
+        expect(tile(page, "Documents")).to_have_text("100")
 
     page.goto(f"{app.url}/label?reviewer=somebody+else")
     label_by_keys(page, "1")
