@@ -1,5 +1,7 @@
 """Charts of the pool's pairs, from the tables of `labels.estimates.collisions`."""
 
+from typing import Any
+
 import altair as alt
 import pandas as pd
 
@@ -110,7 +112,7 @@ def scatter(points: pd.DataFrame, across: Measure, up: Measure) -> alt.LayerChar
 
 
 def _shares() -> alt.LayerChart:
-    axis = {
+    axis: dict[str, Any] = {
         "orient": "right",
         "format": ".0%",
         "grid": False,

@@ -51,7 +51,7 @@ def layered(*layers: alt.Chart | alt.LayerChart, **properties: Any) -> alt.Layer
     return alt.LayerChart(layer=layers, **properties)
 
 
-def share_axis(field: str, title: str, lowest: float = 0, **axis: Any) -> alt.Y:
+def share_axis(field: str, title: str, lowest: float = 0, /, **axis: Any) -> alt.Y:
     """An axis from `lowest` to 100%. An interval that reaches lower ends at the chart's edge."""
     scale = {"domain": [lowest, 1], "clamp": True, "nice": False, "zero": False}
     return alt.Y(f"{field}:Q", title=title, scale=scale, axis={"format": ".0%", "tickCount": 5} | axis)

@@ -60,7 +60,12 @@ def _sides(now: Snapshot, comparison: Comparison) -> tuple[str, str]:
             figures = comparison[choice.selector(comparison, names, name, title, key)]
             ui.tiles(
                 ui.count_tile("Removed", figures.removals),
-                ui.share_tile("Removals right", figures.removal_precision, now.floor),
+                ui.share_tile(
+                    "Removals right",
+                    figures.removal_precision,
+                    now.floor,
+                    "needs labels" if figures.removals and figures.removals.estimate else "none removed",
+                ),
                 ui.share_tile("Pair recall", figures.recall),
             )
             ui.aside(on_other_data(figures, now.floor))

@@ -44,7 +44,7 @@ def draw(now: Snapshot) -> None:
         "collide, and takes the flagged ones for duplicates. Green dots are the share of duplicates, by the "
         "labels, with 95% intervals."
     )
-    if pool.plan.symbols and not setting.stage.symbols:
+    if pool.plan.symbols and not setting.matcher.symbols:
         ui.aside(
             "These measures count symbols and this setting ignores them, so it can flag pairs that score low."
         )

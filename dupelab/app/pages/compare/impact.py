@@ -21,6 +21,7 @@ def draw(now: Snapshot) -> None:
     ui.aside(
         f"Once approved, it removes {'about ' * pool.facts.projected}{count} besides identical copies."
         + f" That leaves out what you told apart or protected. {other}" * bool(other)
+        + " The other stages of its configuration are not counted." * bool(judged.setting.companions())
     )
     if not len(judged.removed):
         return

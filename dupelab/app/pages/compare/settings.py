@@ -185,7 +185,7 @@ def _type_one(now: Snapshot) -> None:
 
 def _unjudged(now: Snapshot) -> None:
     unjudged, study = now.pool.unjudged, state.study()
-    ui.section("Without figures", "The scan cannot judge these as it stands.")
+    ui.section("Without figures", "These need more than the pool, the similar pairs that the scan found.")
     names = [name for name, (setting, _) in unjudged.items() if setting.listed]
     latest = st.session_state.get("setting")
     setting, need = unjudged[

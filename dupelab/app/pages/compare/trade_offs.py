@@ -19,14 +19,14 @@ def draw(now: Snapshot) -> None:
         ui.next_step("Label", "Start labelling")
         return
     name = choice.chosen(comparison)
-    picture, words = st.columns([3, 2], gap="large")
+    picture, words = st.columns([4, 3], gap="large")
     with picture:
         drawn = charts.precision_recall(table, name)
         selection.chart(drawn, "trade-off", lambda mark: choice.choose(mark["name"]), {"name": name})
         ui.aside(
             "Click a mark for its figures. Precision is the share of flagged pairs that are duplicates. "
-            "Recall is the share flagged of the duplicate pairs that the scan found. The grey line joins "
-            "the settings that no other beats."
+            "Recall is the share flagged of the duplicates in the pool, which is the similar pairs that the "
+            "scan found. The grey line joins the settings that no other beats."
         )
     with words:
         ui.section(comparison[name].setting.describe(), name)
