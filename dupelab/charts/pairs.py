@@ -73,7 +73,8 @@ def histogram(
     titles = {"range": "Bucket"} | {field: f"{name}|,.0f" for field, (name, _) in fills.items()}
     layers = [bars]
     if "share" in rows and rows["share"].notna().any():
-        titles |= {"labels": "Labels|,", "share": f"{_SHARE}|.0%"}
+        rows["share_text"] = [f"{share:.0%}" if pd.notna(share) else "not known" for share in rows["share"]]
+        titles |= {"labels": "Labels|,", "share_text": _SHARE}
         layers.append(_shares())
     # The whole column takes the click, since a bar can be too low to hit.
     columns = (

@@ -25,8 +25,8 @@ def draw(now: Snapshot) -> None:
         selection.chart(drawn, "trade-off", lambda mark: choice.choose(mark["name"]), {"name": name})
         ui.aside(
             "Click a mark for its figures. Precision is the share of flagged pairs that are duplicates. "
-            "Recall is the share flagged of the duplicates in the pool, which is the similar pairs that the "
-            "scan found. The grey line joins the settings that no other beats."
+            "Recall is the share of duplicate pairs that are flagged. The grey line joins the settings "
+            "that no other beats."
         )
     with words:
         ui.section(comparison[name].setting.describe(), name)
