@@ -110,10 +110,12 @@ def cautions(subject: Subject) -> list[str]:
     if subject.approval and "protections" in subject.approval.outdated:
         found.append("What the study protects changed after the approval. This describes the file as it was.")
     floor, figures = format_floor(subject.floor), subject.whole
-    if subject.audit and (audited := subject.audit.result.precision):
-        if audited.high < subject.floor:
-            found.append(f"The audit shows that fewer than {floor} of the removals are right.")
-    elif figures and figures.removal_precision and not figures.qualifies:
+    audited = subject.audit and subject.audit.result.precision
+    if audited and audited.high < subject.floor:
+        found.append(f"The audit shows that fewer than {floor} of the removals are right.")
+    if subject.audit and not audited and (wrong := subject.audit.result.wrong):
+        found.append(f"The audit under way has found {counted(wrong, 'wrong removal')} so far.")
+    if not audited and figures and figures.removal_precision and not figures.qualifies:
         found.append(f"The labels do not show that {floor} of the removals are right.")
     return found + (run_cautions(subject.record) if subject.record else [])
 

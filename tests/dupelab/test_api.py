@@ -111,3 +111,19 @@ def test_the_demo_builds_a_real_corpus_and_spares_other_studies(tmp_path):
     dupelab.scan(write_jsonl(tmp_path / "mine.jsonl", ["my text"]), study.path)
     with pytest.raises(dupelab.DupelabError, match="another corpus"):
         prepare_demo(study)
+
+
+def test_every_copy_of_a_protected_text_stays(tmp_path):
+    corpus = write_jsonl(tmp_path / "corpus.jsonl", ["Access denied"] * 3 + ["a real page"] * 2)
+    study = dupelab.scan(corpus, tmp_path / "study.duckdb")
+    largest = study.most_copied().iloc[0]
+    assert (largest["opening"], largest["copies"]) == ("Access denied", 3)
+    study.protect_copies(largest["digest"])
+    assert list(study.most_copied()["protected"]) == [True, False]
+    assert dupelab.run(corpus, study.approve("exact"), out=tmp_path / "out").table()["id"].to_pylist() == [
+        "4"
+    ]
+    study.protect_copies(largest["digest"], on=False)
+    assert study.approve("exact").keep.exempt == ()
+    with pytest.raises(dupelab.DupelabError, match="A digest is 16"):
+        study.protect_copies("Access denied")

@@ -85,10 +85,11 @@ def summary(now: Snapshot, figures: Figures) -> None:
             tiles.append(("Worst hit source", f"{worst:.0%}", str(rates.index[0]) or "(none)"))
     ui.tiles(*tiles)
     if (other := figures.on_other_data) and other.removals:
-        right = other.removal_precision and f", {format_interval(other.removal_precision, now.floor)} right"
+        right = other.removal_precision
         ui.aside(
             "These figures leave out what reviewers told apart or protected. With nothing spared, as on "
-            f"other data, it removes {other.removals.estimate:,.0f}{right or ''}."
+            f"other data, it removes {ui.counted(other.removals.estimate, 'document')}"
+            + (f", of which {format_interval(right, now.floor)} are right." if right else ".")
         )
     if warning := dominant_family(pool, judged):
         ui.note(f"{warning} You can read and protect it under Corpus, Families.", "warning")
