@@ -23,13 +23,15 @@ class LabelFiles:
         """Assign the next pairs to label, those of an audit first, and return them with an empty `label`."""
         return pair_rows(self._study, count, reviewer, strategy, floor)
 
+    def held_by_others(self, reviewer: str = "", strategy: Strategy | None = None) -> int:
+        """Count the unlabelled pairs that `pair_rows` leaves out because other reviewers hold them."""
+        held = Labelling(self._study).held_by_others
+        return len(held(reviewer, AUDIT) | held(reviewer, strategy or Strategy()))
+
     def why_no_more(self, reviewer: str = "", strategy: Strategy | None = None) -> str:
         """Say why `pair_rows` returned fewer pairs than were asked for."""
-        labelling = Labelling(self._study)
-        held = labelling.held_by_others(reviewer, AUDIT) | labelling.held_by_others(
-            reviewer, strategy or Strategy()
-        )
-        return describe_held(len(held)) if held else "No others are left to label."
+        held = self.held_by_others(reviewer, strategy)
+        return describe_held(held) if held else "No others are left to label."
 
     def label_rows(self) -> list[Row]:
         """Return each reviewer's latest label for each pair, with the texts."""

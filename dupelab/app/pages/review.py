@@ -138,6 +138,8 @@ def _files(now: Snapshot) -> None:
             "pairs.csv",
         )
         ui.download("All labels", lambda: file_content(study.files.label_rows()), "labels.csv")
+        if held := study.files.held_by_others(reviewer):
+            ui.aside(f"The next pairs leave out {held:,} that other reviewers hold.")
     with back, st.form("import", border=False):
         ui.section("Import", "A .csv, .xlsx or .jsonl file with id_a, id_b and label.")
         upload = st.file_uploader("Label file", label_visibility="collapsed")

@@ -127,6 +127,8 @@ def test_a_second_reviewer_waits_for_the_pairs_that_the_first_holds(study, app, 
     wait_until_saved(first)
     second = visit(new_visitor(), app, "label", reviewer="bo")
     expect(second.locator(".empty")).to_contain_text("Other reviewers hold the remaining 5 pairs")
+    files = visit(new_visitor(), app, "review", view="Files", reviewer="bo")
+    expect(files.get_by_text("leave out 5 that other reviewers hold")).to_be_visible()
     first.close()
     study.labelling.release("Ada")
     assert shown_pair(second) not in verdicts(study)
