@@ -70,6 +70,7 @@ def test_a_method_keeps_its_colour_when_others_are_absent(study):
 
 def test_the_precision_axis_fits_the_marks_and_the_floor(study):
     table = settings_table(compare(study.pool(), study.labels(), 0.9))
+    table = table.dropna(subset="removal_precision").copy()
     table["removal_precision"] = np.linspace(0.87, 1, len(table))
     for floor, start in ((0.95, 0.85), (0.8, 0.75)):
         scale = charts.removal_precision(table, floor).to_dict()["layer"][-1]["encoding"]["y"]["scale"]
