@@ -49,7 +49,7 @@ TRAPS = {
     "unaccented": ("cafe creme", True),
 }
 
-Place = tuple[str, int]
+Location = tuple[str, int]
 
 
 def arguments() -> argparse.Namespace:
@@ -69,7 +69,7 @@ def arguments() -> argparse.Namespace:
 
 def run_export(
     tool: Tool, config: Config, corpus: Path, work: Path, scratch: Path
-) -> tuple[set[Place], Path]:
+) -> tuple[set[Location], Path]:
     """What the export removes, and its folder of kept files. Only what the script asks for is installed."""
     python = environment(f"export-{tool.name}", tool.packages, work, PEER_PYTHON.get(tool.name))
     exported, folder = export(config, tool.name), Path(tempfile.mkdtemp(dir=scratch))
@@ -92,7 +92,7 @@ def passes_traps(tool: Tool, work: Path, scratch: Path) -> bool:
     return (kept / corpus.name).read_text() == "".join(line for line, stays in lines.items() if stays)
 
 
-def predictions(config: Config, corpus: Path, scratch: Path) -> tuple[list[set[Place]], int]:
+def predictions(config: Config, corpus: Path, scratch: Path) -> tuple[list[set[Location]], int]:
     """What dupelab removes at each of several seeds, and how many of those are identical copies."""
     stage, found = minhash_of(config), []
     assert stage

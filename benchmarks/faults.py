@@ -40,12 +40,12 @@ _STAGES = [
 
 
 class Broken(Exception):
-    """A promise was not kept."""
+    """A fault lost data, left a partial result or gave no clear message."""
 
 
 @dataclass(frozen=True)
 class Clean:
-    """A command that nothing disturbed."""
+    """The result and the timing of a command that no fault disturbed."""
 
     state: Any
     started: float
@@ -57,8 +57,8 @@ class Site:
     """A corpus, a labelled study and a record. Each trial gets a copy of what its command starts from."""
 
     def __init__(self, folder: Path, documents: int, tmpfs: bool = False) -> None:
-        self.folder, self.place, self.tmpfs = folder, folder / "place", tmpfs
-        self.place.mkdir(exist_ok=True)
+        self.folder, self.trial_folder, self.tmpfs = folder, folder / "place", tmpfs
+        self.trial_folder.mkdir(exist_ok=True)
         rows = [{"id": str(n), "text": text} for n, text in enumerate(families(1, documents))]
         for shard, suffix in enumerate(("jsonl", "jsonl.gz", "parquet", "csv")):
             save(folder / "corpus" / f"{shard}.{suffix}", rows[shard::4])
@@ -71,37 +71,41 @@ class Site:
         study.files.import_labels(pairs[:20], "first")
         put(folder / "labels.csv", file_content(pairs[20:]))
         _in_process(self.arguments("find"))
-        shutil.move(self.place / "out", folder / "found")
+        shutil.move(self.trial_folder / "out", folder / "found")
         self._clean: dict[str, Clean] = {}
 
     def arguments(self, command: str) -> list[str]:
-        corpus, out, study = self.folder / "corpus", self.place / "out", self.place / "study.duckdb"
+        corpus, out, study = (
+            self.folder / "corpus",
+            self.trial_folder / "out",
+            self.trial_folder / "study.duckdb",
+        )
         finding = [corpus, "--config", self.folder / "dedupe.toml", "--out", out]
-        own: dict[str, list[Any]] = {
+        by_command: dict[str, list[Any]] = {
             "scan": [corpus, "--skip-bad", "--study", study],
             "label": [self.folder / "labels.csv", "--reviewer", "second", "--study", study],
             "find": finding,
             "run": finding,
             "apply": [out],
         }
-        return [command, *map(str, own[command])]
+        return [command, *map(str, by_command[command])]
 
     def prepare(self, command: str) -> None:
-        for entry in self.place.iterdir():
+        for entry in self.trial_folder.iterdir():
             shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
         if command in ("scan", "label"):
-            shutil.copy(self.folder / "study.duckdb", self.place)
+            shutil.copy(self.folder / "study.duckdb", self.trial_folder)
         if command == "apply":
-            shutil.copytree(self.folder / "found", self.place / "out")
+            shutil.copytree(self.folder / "found", self.trial_folder / "out")
 
     def state(self, command: str) -> Any:
         """What a user would find, or None if nothing looks finished."""
         if command in ("scan", "label"):
-            study = Study(self.place / "study.duckdb")
+            study = Study(self.trial_folder / "study.duckdb")
             pool = study.pool()
             labels = study.log()[["reviewer", "pair", "verdict"]].to_numpy().tolist()
             return labels, pool.plan.seed, list(pool.keys), study.documents()["text"].to_pylist()
-        return output_state(self.place / "out", "kept" if command == "apply" else "run.json")
+        return output_state(self.trial_folder / "out", "kept" if command == "apply" else "run.json")
 
     def clean(self, command: str) -> Clean:
         if command not in self._clean:
@@ -135,7 +139,7 @@ class Site:
             _in_process(self.arguments(command))
             if self.state(command) != clean.state:
                 raise Broken("running it again gave another result")
-            if litter := [path.name for path in self.place.rglob(".*") if path.name != MANIFEST]:
+            if litter := [path.name for path in self.trial_folder.rglob(".*") if path.name != MANIFEST]:
                 raise Broken(f"running it again left {litter}")
         return code != 0
 
@@ -162,12 +166,12 @@ class Site:
         if not self.tmpfs:
             yield room // 4
             return
-        size, used, _ = shutil.disk_usage(self.place)
-        _mount(self.place, f"remount,size={used + room}")
+        size, used, _ = shutil.disk_usage(self.trial_folder)
+        _mount(self.trial_folder, f"remount,size={used + room}")
         try:
             yield None
         finally:
-            _mount(self.place, f"remount,size={size}")
+            _mount(self.trial_folder, f"remount,size={size}")
 
     def _start(self, command: str, largest_file: int | None = None) -> subprocess.Popen[str]:
         def set_up() -> None:
@@ -182,7 +186,8 @@ class Site:
 
     def _await_writing(self, process: subprocess.Popen[str]) -> None:
         signs = [
-            self.place / name for name in ("out/.dupelab-lock", ".study.duckdb.scan", "study.duckdb.wal")
+            self.trial_folder / name
+            for name in ("out/.dupelab-lock", ".study.duckdb.scan", "study.duckdb.wal")
         ]
         while process.poll() is None and not any(map(os.path.exists, signs)):
             time.sleep(0.001)
@@ -219,8 +224,8 @@ def main() -> None:
     with TemporaryDirectory() as folder, ExitStack() as stack:
         site = Site(Path(folder), options.documents, options.tmpfs)
         if options.tmpfs:
-            _mount(site.place, "size=256m")
-            stack.callback(subprocess.check_call, ["umount", str(site.place)])
+            _mount(site.trial_folder, "size=256m")
+            stack.callback(subprocess.check_call, ["umount", str(site.trial_folder)])
         plan = islice(cycle(product(("kill", *FAULTS), COMMANDS)), options.count)
         for number, (fault, command) in enumerate(plan):
             try:

@@ -28,15 +28,9 @@ def _exit_normally() -> None:
 
 
 def _collect_garbage_as_usual() -> None:
-    from dupelab.cli import startup
+    from dupelab import cli
 
-    startup.collect_garbage_seldom = lambda: None
-
-
-def _return_freed_memory() -> None:
-    from dupelab.cli import startup
-
-    startup.keep_freed_memory = lambda: None
+    cli.collect_garbage_seldom = lambda: None
 
 
 def _load_kernels_as_numba_does() -> None:
@@ -95,7 +89,6 @@ def _parse_json_in_python() -> None:
 WITHOUT: dict[str, Callable[[], None]] = {
     "quick-exit": _exit_normally,
     "garbage-collector": _collect_garbage_as_usual,
-    "allocator": _return_freed_memory,
     "quick-load": _load_kernels_as_numba_does,
     "lean-kernel": _count_references,
     "taking-turns": _never_take_turns,
@@ -108,16 +101,14 @@ _COMPILED_DIFFERENTLY = ("lean-kernel", "ascii-tokeniser")
 
 def run_without(trick: str) -> None:
     """Run the command in `sys.argv` in this process, without one trick."""
-    from dupelab.cli import main, startup
+    from dupelab import cli
 
-    # A patch imports modules, which must happen under the settings that the command would have made first.
+    # A patch imports modules, which must happen under the setting that the command would have made first.
     if trick != "garbage-collector":
-        startup.collect_garbage_seldom()
-    if trick != "allocator":
-        startup.keep_freed_memory()
+        cli.collect_garbage_seldom()
     if trick != ALL_TRICKS:
         WITHOUT[trick]()
-    main()
+    cli.main()
 
 
 def timed_run(trick: str, arguments: list[str]) -> tuple[float, float, bytes]:

@@ -6,14 +6,14 @@ from pydantic import BaseModel, ConfigDict, ModelWrapValidatorHandler, model_val
 
 
 class ConfigModel(BaseModel):
-    """Immutable, hashable, and intolerant of unknown keys."""
+    """A table of settings that is immutable and hashable, and refuses unknown keys."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="wrap")
     @classmethod
-    def _truth_is_no_number(cls, keys: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        """Or `bands = true` would pass for one band."""
+    def _refuse_booleans_as_numbers(cls, keys: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """Refuse a boolean where a number is expected, or `bands = true` would pass for one band."""
         table = validate(keys)
         for key, value in keys.items() if isinstance(keys, dict) else ():
             if isinstance(value, bool) and not isinstance(getattr(table, key), bool):

@@ -1,4 +1,4 @@
-"""The errors that are the user's to mend."""
+"""Errors that the user can fix, and that are shown as one message without a traceback."""
 
 import errno
 
@@ -17,7 +17,7 @@ class OutsideError(DupelabError):
 
 
 def outside_cause(error: BaseException) -> BaseException | None:
-    """The failure of storage, network or system that led to this error, if there was one."""
+    """Return the failure of storage, network or system that led to this error, if there was one."""
     chain = [error]
     while chain[-1].__cause__:
         chain.append(chain[-1].__cause__)
@@ -32,6 +32,7 @@ def outside_cause(error: BaseException) -> BaseException | None:
 
 
 def missing_extra(extra: str, purpose: str) -> DupelabError:
+    """Return the error that says which optional dependencies `purpose` needs."""
     return OutsideError(
         f'{purpose} needs the `{extra}` extra. In the project folder: pip install ".[{extra}]"'
     )

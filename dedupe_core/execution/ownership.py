@@ -50,7 +50,7 @@ class Entry(NamedTuple):
 
 @dataclass
 class Replacement:
-    """The files and folders of these `names` in `folder`, whose place new ones are to take."""
+    """The replacement of the files and folders that have these `names` in `folder`."""
 
     folder: UPath
     names: Sequence[str]
@@ -66,10 +66,10 @@ class Replacement:
         expected = {*self.expected, *known}
 
         def objection(name: str) -> str | None:
-            entry, own_name = present[name], name.rpartition("/")[2]
+            entry, base_name = present[name], name.rpartition("/")[2]
             if not entry.is_file:
                 return "is a link or a special file"
-            if self._allowed.get(name) == entry or own_name in (INCOMPLETE, *DESKTOP_FILES):
+            if self._allowed.get(name) == entry or base_name in (INCOMPLETE, *DESKTOP_FILES):
                 return None
             if not entry.size and name in expected:
                 return None
@@ -96,7 +96,7 @@ class Replacement:
 
     @contextmanager
     def recording(self, checksums: Mapping[str, str], staging: UPath | None = None) -> Iterator[None]:
-        """Put the new files in place within this. However that ends, the manifest covers what is there."""
+        """Keep the manifest true while the body moves new files in, whether it succeeds or is interrupted."""
         old = _load(self.folder).get(self.kind, {})
         meanwhile = {name: sums for name, sums in old.items() if name in self._allowed}
         for name, new in checksums.items():
@@ -107,19 +107,19 @@ class Replacement:
             self._store(final, staging)
         storage.sync(self.folder)
 
-    def _store(self, own: dict[str, list[str]], staging: UPath | None) -> None:
+    def _store(self, checksums: dict[str, list[str]], staging: UPath | None) -> None:
         manifest = _load(self.folder)
         for kind, files in manifest.items():
             manifest[kind] = {
                 name: sums for name, sums in files.items() if name.split("/")[0] not in self.names
             }
-        manifest[self.kind] = manifest.get(self.kind, {}) | own
+        manifest[self.kind] = manifest.get(self.kind, {}) | checksums
         content = json.dumps(manifest, indent=1, sort_keys=True).encode()
         storage.write_durably(self.folder / MANIFEST, content, staging)
 
 
 def require_free(path: UPath, kind: Kind, overwrite: bool) -> Replacement:
-    """Refuse a file's name unless nothing has it, or dupelab wrote what has it and may `overwrite` that."""
+    """Refuse `path` if it exists, unless it is dupelab's own, unchanged, and `overwrite` is set."""
     earlier = _single(path, kind)
     if path.is_dir():
         raise DupelabError(f"{path} is a folder. Name a file.")
@@ -137,7 +137,7 @@ def save(path: UPath, content: bytes, kind: Kind, overwrite: bool) -> None:
 
 
 def amend(path: UPath, content: bytes, kind: Kind) -> None:
-    """Store a file that was read and added to. If somebody had edited it, it stays theirs."""
+    """Write a file that dupelab read and added to. If a user had edited it, it still counts as the user's."""
     if _single(path, kind).obstacles():
         storage.write_durably(path.resolve(), content)
     else:
@@ -161,7 +161,7 @@ def importing(path: UPath, kind: Kind) -> Iterator[None]:
 
 
 def free_name(path: UPath, kind: Kind) -> UPath:
-    """For a name that dupelab chooses: `path` if it may be written, or else `STEM-2` and so on."""
+    """Return the first of `path`, `STEM-2`, `STEM-3` and so on that dupelab may write."""
     paths = (path.with_name(f"{path.stem}{f'-{n}' * (n > 1)}{path.suffix}") for n in count(1))
     return next(each for each in paths if not (each.is_dir() or _single(each, kind).obstacles()))
 
@@ -178,7 +178,7 @@ def checksum(folder: UPath, name: str) -> str:
 
 
 def entries(folder: UPath, names: Sequence[str]) -> dict[str, Entry]:
-    """All but folders that lies at or under these names, by its path from `folder`. No link is followed."""
+    """List the files and links under these `names`, by their paths from `folder`. No link is followed."""
     if storage.is_local(folder):
         return {name: entry for top in names for name, entry in _local_entries(folder.path, top)}
     return {
@@ -207,7 +207,7 @@ def _single(path: UPath, kind: Kind) -> Replacement:
 
 
 def _load(folder: UPath) -> _Manifest:
-    """A manifest that is missing or damaged proves nothing."""
+    """Read a folder's manifest. One that is missing or damaged counts as empty."""
     try:
         return TypeAdapter(_Manifest).validate_json((folder / MANIFEST).read_bytes())
     except (FileNotFoundError, NotADirectoryError, ValidationError):

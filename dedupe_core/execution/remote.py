@@ -14,7 +14,7 @@ from dedupe_core.execution.urls import RestoreSecrets, is_web, redact, redact_me
 
 
 def locate(url: str) -> UPath:
-    """The secrets of a URL move into the path's storage options, so that the path is safe to show."""
+    """Return the path for a URL. Its secrets move into the storage options, so the path is safe to show."""
     protocol = url.partition("://")[0].rpartition("::")[2].lower()
     try:
         backend = fsspec.get_filesystem_class(protocol)
@@ -41,7 +41,7 @@ def locate(url: str) -> UPath:
 
 @contextmanager
 def reaching(path: object, action: str = "read") -> Iterator[None]:
-    """For calls to a back end, each of which has errors of its own for credentials and connections."""
+    """Turn any error of a storage back end into an `OutsideError` that names `path`."""
     try:
         yield
     except DupelabError:
@@ -101,7 +101,7 @@ class _Stream:
         return self._call("write", content)
 
     def seek(self, offset: int, whence: int = 0) -> Any:
-        return self._stream.seek(offset, whence)  # a place outside the file does come from damage
+        return self._stream.seek(offset, whence)  # an offset outside the file does come from damage
 
     def tell(self) -> Any:
         return self._stream.tell()

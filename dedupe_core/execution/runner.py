@@ -1,4 +1,4 @@
-"""Where tasks run. The same task functions go to threads or to a cluster, and meet only in files."""
+"""The task runner. The same task functions run in threads or on a Dask cluster, and share only files."""
 
 import logging
 import sys
@@ -21,20 +21,20 @@ from dedupe_core.execution import storage
 from dedupe_core.execution.urls import redact
 
 Progress = Callable[[str, int, int], None]
-"""Told the step's title, the tasks done and the tasks in all. An exception from it cancels the work."""
+"""Is called with a step's title, its finished tasks and all its tasks. If it raises, the work stops."""
 
 Task = Callable[..., pa.Table]
 """Takes a folder for its bulky output, then its own arguments, and returns a small table."""
 
 Cleanup = Callable[..., None]
-"""Takes a task's own arguments once it is marked as done, and may destroy what the task read."""
+"""Is called with a task's arguments once its checkpoint is written, and may delete what the task read."""
 
 _TASKS_IN_MEMORY = 32
 _TASK_SIZE_FILE = "task-bytes"
 
 
 def no_progress(title: str, done: int, total: int) -> None:
-    """For work that nobody watches."""
+    """Ignore a report of progress."""
 
 
 class Resources(ConfigModel):
@@ -43,9 +43,9 @@ class Resources(ConfigModel):
     threads: int | None = Field(None, ge=1, le=1024)
     scheduler: str | None = None
     work_folder: str | None = None
-    """Where a scan keeps its pieces: beside the study, unless a cluster needs them elsewhere."""
+    """Where a scan keeps its shards: beside the study, unless a cluster needs them elsewhere."""
     memory_limit: ByteSize = Field(ByteSize(1 << 30), ge=1 << 20)
-    """Bytes. Tasks are sized by it, and one that cannot be cut smaller spills to disk."""
+    """In bytes. Tasks are sized by it, and a task that cannot be split further spills to disk."""
 
     @property
     def task_bytes(self) -> int:
@@ -55,10 +55,12 @@ class Resources(ConfigModel):
 
 @dataclass(frozen=True)
 class TaskRunner:
+    """Runs the steps of a job as parallel tasks, and stores each task's result as a checkpoint."""
+
     folder: UPath
     executor: Executor
     threads: int
-    """For work that stays in this process."""
+    """How many threads may be used for work that stays in this process."""
     memory_limit: int
     _settle_task_bytes: Callable[[], int]
     progress: Progress = no_progress
@@ -70,16 +72,20 @@ class TaskRunner:
         return self._settle_task_bytes()
 
     def within(self, name: str, title: str) -> "TaskRunner":
+        """Return a runner whose steps lie in the subfolder `name`, and whose progress starts with `title`."""
         return replace(self, folder=self.folder / name, prefix=f"{title}: ")
 
     def outputs(self, step: str, count: int) -> list[UPath]:
-        """The folders that the tasks of a step are given."""
+        """Return the output folder of each of a step's `count` tasks."""
         return [self.folder / step / str(index) for index in range(count)]
 
     def run(
         self, step: str, task: Task, arguments: Sequence[tuple[Any, ...]], cleanup: Cleanup | None = None
     ) -> list[pa.Table]:
-        """Run a task for each tuple, except those that an interrupted run finished."""
+        """Run `task` on each tuple of `arguments`, and return the results in order.
+
+        A task that has a checkpoint from an interrupted run is not run again.
+        """
         folders = self.outputs(step, len(arguments))
         title = (self.prefix + step.replace("-", " ")) if self.prefix else step.replace("-", " ").capitalize()
         self.progress(title, 0, len(arguments))
@@ -98,11 +104,11 @@ class TaskRunner:
             wait([future for future in futures if not future.cancel()])
 
     def forget(self, step: str) -> None:
-        """Make a resumed run repeat a step, before its files are moved away."""
+        """Delete a step's files and checkpoints, so that a resumed run repeats the step."""
         storage.remove_tree(self.folder / step)
 
     def discard(self, step: str, name: str) -> None:
-        """Free the bulky files of a step whose consumers have all finished."""
+        """Delete a step's files that match the glob `name`, once nothing reads them. Checkpoints stay."""
         for path in (self.folder / step).glob(f"*/{name}"):
             path.unlink()
 
@@ -140,7 +146,7 @@ def _stored_task_bytes(folder: UPath) -> int:
 
 @contextmanager
 def _raising_lost_interrupts(progress: Progress) -> Iterator[Progress]:
-    """Python drops a Ctrl-C that lands in one of numba's callbacks. The next report of progress raises it."""
+    """Wrap `progress` so that it raises a Ctrl-C that Python dropped in one of numba's callbacks."""
     if threading.current_thread() is not threading.main_thread():
         yield progress
         return
@@ -188,12 +194,13 @@ def _cluster(address: str) -> Iterator[Executor]:
 
 
 def _run_once(task: Task, cleanup: Cleanup | None, folder: UPath, *arguments: Any) -> pa.Table:
+    """Return the task's checkpoint if it has one. Otherwise run it, write the checkpoint and clean up."""
     checkpoint = folder.with_name(f"{folder.name}.done")
     if not checkpoint.exists():
         try:
             result = task(folder, *arguments)
         except Exception:
-            if not checkpoint.exists():  # or else a worker given up for dead finished first, and tidied up
+            if not checkpoint.exists():  # or else a worker given up for dead finished first, and cleaned up
                 raise
         else:
             storage.write_table(checkpoint, result)

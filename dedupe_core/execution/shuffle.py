@@ -1,4 +1,4 @@
-"""How rows pass between rounds of tasks: a file from each writer, with a batch for each reader.
+"""The shuffle between two steps: each writing task makes one file, with a batch for each reading task.
 
 Each batch is an Arrow stream of its own. The file ends with their offsets, last first, so that a reader
 fetches just two ranges of it. Opening an Arrow file for one batch takes six times as long.
@@ -17,12 +17,17 @@ from dedupe_core.kernels.ragged import Ragged
 
 
 def by_partition(keys: np.ndarray, partitions: int) -> tuple[Ragged, np.ndarray]:
-    """From rows of keys: each partition's keys, and the row that each of those came from."""
+    """Hash-partition `keys`, which has a row of keys for each document.
+
+    Returns a ragged array with the keys of each partition, and for each of its values the row that it came
+    from.
+    """
     partitioned = Ragged.of_sizes(np.empty(keys.size, np.uint64), _partition_sizes(keys, partitions))
     return partitioned, _scatter_keys(keys, partitioned.offsets[:-1].copy(), partitioned.values)
 
 
 def write_groups(path: UPath, batch: pa.RecordBatch, offsets: np.ndarray) -> None:
+    """Write the rows of `batch` between each two `offsets` as a group that can be read alone."""
     with storage.create(path) as sink:
         bounds = [0]
         for start, stop in pairwise(offsets.tolist()):
@@ -33,6 +38,7 @@ def write_groups(path: UPath, batch: pa.RecordBatch, offsets: np.ndarray) -> Non
 
 
 def read_group(path: UPath, number: int) -> pa.RecordBatch:
+    """Read one group of a file that `write_groups` wrote."""
     stop, start = np.frombuffer(
         storage.read_range(path, -8 * (number + 2), -8 * number or None), "<i8"
     ).tolist()
@@ -42,20 +48,20 @@ def read_group(path: UPath, number: int) -> pa.RecordBatch:
 
 
 def write_partitioned(path: UPath, columns: Mapping[str, np.ndarray], partitioned: Ragged) -> None:
-    """A batch for each row of `partitioned`, which lists positions in the columns."""
+    """Write a group for each partition. Each row of `partitioned` lists positions in the `columns`."""
     batch = pa.record_batch({name: column[partitioned.values] for name, column in columns.items()})
     write_groups(path, batch, partitioned.offsets)
 
 
 def read_partitioned(paths: list[UPath], number: int) -> list[np.ndarray]:
-    """The columns of one batch of every file, joined."""
+    """Return the columns of partition `number`, concatenated over all the files."""
     parts = [read_group(path, number).columns for path in paths]
     return [np.concatenate([part.to_numpy() for part in column]) for column in zip(*parts, strict=True)]
 
 
 @kernel
 def _partition(key: np.uint64, partitions: int) -> np.uint64:
-    """High bits choose, since the search for repeats uses the low."""
+    """Choose by the key's high bits, since the hash table that finds repeats uses the low ones."""
     return (key >> np.uint64(32)) * np.uint64(partitions) >> np.uint64(32)
 
 

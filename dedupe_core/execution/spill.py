@@ -1,4 +1,4 @@
-"""Large arrays in temporary files, for a component of candidates that is too large for memory."""
+"""Arrays that spill to temporary files, for a component of candidates that is too large for memory."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ from dedupe_core.kernels.ragged import Ragged
 
 @dataclass(frozen=True)
 class Allocator:
-    """Where a task's arrays are put: in memory, or in mapped files that the system pages in and out."""
+    """Allocates a task's arrays in memory or, with `on_disk`, in memory-mapped files in `folder`."""
 
     on_disk: bool = False
     folder: str | None = None
     threads: int = 1
-    """For filling them: a large component is one task, which would leave the other cores idle."""
+    """How many threads fill the arrays. A large component is one task, and would leave cores idle."""
 
     def allocate(self, size: int, dtype: type) -> np.ndarray:
         if not (self.on_disk and size):
@@ -29,6 +29,7 @@ class Allocator:
             return np.asarray(np.memmap(file, dtype, "r+"))
 
     def join(self, parts: Iterable[Ragged]) -> Ragged:
+        """Concatenate ragged arrays. On disk, only one part is held in memory at a time."""
         if not self.on_disk:
             return Ragged.join(list(parts))
         with TemporaryFile(dir=self.folder) as file:

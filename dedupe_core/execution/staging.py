@@ -1,4 +1,7 @@
-"""The output folder. Results are drafted in a hidden folder in it, where an interrupted run resumes."""
+"""Staged output. Results are made in a hidden work folder, and moved into the output folder at the end.
+
+An interrupted run resumes from the checkpoints in that work folder.
+"""
 
 import errno
 import re
@@ -31,6 +34,8 @@ _INCOMPLETE_NOTE = b"dupelab was stopped while it filled this folder. Run the sa
 
 @dataclass(frozen=True)
 class StagedOutput:
+    """The work `folder` of a run whose results will be published in `out`."""
+
     out: UPath
     folder: UPath
     resumed: bool
@@ -40,7 +45,10 @@ class StagedOutput:
         return self.folder / "results"
 
     def publish(self, runner: TaskRunner, earlier: ownership.Replacement) -> None:
-        """Replace the `earlier` results. The last marks a finished run, so it goes first and comes last."""
+        """Move the staged results into the output folder, replacing the `earlier` ones.
+
+        The last of `earlier.names` marks a finished run, so it is removed first and written last.
+        """
         if self.resumed:
             storage.remove_partial_files(self.results)
         checksums = _checksums(runner, self.results, earlier.names)
@@ -94,7 +102,7 @@ def staging_output(
         if isinstance(cause, OSError) and cause.errno in _NO_ROOM and not isinstance(error, DupelabError):
             raise OutsideError(
                 f"There is no room left to write in {out}. Make some and run the same command again, "
-                f"which goes on from the pieces in {_WORK} there."
+                f"which goes on from the work in {_WORK} there."
             ) from error
         if cause is None or (isinstance(error, DupelabError) and not isinstance(cause, OutsideError)):
             raise
@@ -126,7 +134,7 @@ def require_apart(out: UPath, replaced: Sequence[str], inputs: Sequence[UPath]) 
 
 @contextmanager
 def _unsynced(staged: UPath) -> Iterator[None]:
-    """Tasks do not wait for the disk, so a note says in which boot of the machine their files are sound."""
+    """Note the machine's boot id while tasks write without syncing, so that a power cut can be detected."""
     if not (storage.is_local(staged) and _BOOT_ID.exists()):
         yield
         return
@@ -148,7 +156,7 @@ def _may_be_torn(staged: UPath) -> bool:
 
 
 def _checksums(runner: TaskRunner, folder: UPath, names: Sequence[str]) -> dict[str, str]:
-    """The checksum of each file under these names. The files are on disk by then."""
+    """Sync the files under these `names` to disk, and return the checksum of each."""
     entries = ownership.entries(folder, names)
     files, step = list(entries), "checking-results"
     sizes = np.array([entry.size for entry in entries.values()], np.int64)
@@ -165,7 +173,7 @@ def _sync_and_sum(_: UPath, folder: UPath, names: list[str], size: int) -> pa.Ta
 
 
 def _require_only_work(out: UPath) -> None:
-    """A work folder holds drafts alone, each named by the hash of its identity."""
+    """Refuse to go on if a work folder, which will be deleted, holds anything that dupelab did not make."""
     for folder in (out / _WORK, out / _TRASH):
         for entry in folder.iterdir() if folder.is_dir() and not storage.is_link(folder) else ():
             if not re.fullmatch("[0-9a-f]{16}", entry.name) and entry.name not in ownership.DESKTOP_FILES:
@@ -175,13 +183,13 @@ def _require_only_work(out: UPath) -> None:
 
 
 def _discard_work(out: UPath) -> None:
-    """Moved aside first, so that no run resumes from a half-deleted folder."""
+    """Delete the work folder. It is renamed first, so that no run resumes from a half-deleted one."""
     storage.remove_tree(out / _TRASH)
     if storage.is_local(out):
         _move(out / _WORK, out / _TRASH)
         storage.remove_tree(out / _TRASH)
     elif (out / _WORK).exists():
-        # Object stores cannot move a folder at once. Without their markers, pieces are made again.
+        # Object stores cannot move a folder at once. Without their checkpoints, tasks are run again.
         for checkpoint in (out / _WORK).glob("**/*.done"):
             checkpoint.unlink()
         storage.remove_tree(out / _WORK)

@@ -26,7 +26,7 @@ def is_local(path: UPath) -> bool:
 
 
 def locate(location: str | Path | UPath) -> UPath:
-    """A path or URL that means the same in every process. As a string, it holds none of a URL's secrets."""
+    """Return an absolute path or URL, which any process can use. Its string holds none of a URL's secrets."""
     if isinstance(location, str) and re.match(r"(?!file:|local:)\w[\w+:-]+://", location):
         return remote.locate(location)
     path = UPath(location)
@@ -40,7 +40,7 @@ def open_input(path: UPath) -> pa.NativeFile:
 
 
 def read_range(path: UPath, start: int, stop: int | None) -> pa.Buffer:
-    """As a slice of the file's bytes: negative places count from its end."""
+    """Return the file's bytes from `start` to `stop`. As in a slice, negative offsets count from the end."""
     if not (is_local(path) or is_web(path)):  # a web server may ignore the range, which an open file notices
         with remote.reaching(path):
             return pa.py_buffer(path.fs.cat_file(path.path, start=start, end=stop))
@@ -52,7 +52,7 @@ def read_range(path: UPath, start: int, stop: int | None) -> pa.Buffer:
 
 @contextmanager
 def create(path: UPath, staging: UPath | None = None) -> Iterator[pa.NativeFile]:
-    """Write a file that takes its name only once it is complete. The draft lies in `staging`, if given."""
+    """Write a file that gets its name only when complete. Until then it lies in `staging`, if given."""
     if not is_local(path):
         with remote.create(path) as sink:
             yield sink
@@ -75,7 +75,7 @@ def write_bytes(path: UPath, content: bytes) -> None:
 
 
 def write_durably(path: UPath, content: bytes, staging: UPath | None = None) -> None:
-    """After a power cut, the file has either its old content or its new."""
+    """Write a file such that, after a power cut, it has either its old content or its new."""
     with create(path, staging) as sink:
         sink.write(content)
         if is_local(path):
@@ -131,7 +131,7 @@ def remove_partial_files(folder: UPath) -> None:
 
 
 def scratch_folder(folder: UPath) -> str | None:
-    """A place for temporary files: this folder if it is local, or else the system's."""
+    """Return the folder for temporary files: `folder` if it is local, or else None for the system's."""
     if not is_local(folder):
         return None
     folder.mkdir(parents=True, exist_ok=True)

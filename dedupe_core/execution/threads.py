@@ -1,4 +1,4 @@
-"""Threads beside the tasks for work that cannot be cut up, and turns where threads only hinder."""
+"""Prefetching, an ordered thread map with a bounded queue, and a lock for tasks that read small files."""
 
 import threading
 import time
@@ -18,7 +18,7 @@ _TURN = threading.Lock()
 
 
 def prefetched(items: Iterator[Item]) -> Generator[Item, None, None]:
-    """Make each item in a thread while the one before is in use, so that one file keeps two cores busy."""
+    """Yield the items, making the next one in a thread while the current one is in use."""
     yield from islice(items, 1)
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(list, islice(items, 1))
@@ -28,7 +28,7 @@ def prefetched(items: Iterator[Item]) -> Generator[Item, None, None]:
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
-    """As `map`. Only a few results are made before they are asked for, so memory stays bounded."""
+    """Map `function` over `items` in threads, in order. Few results wait, so memory stays bounded."""
     if threads == 1:
         yield from map(function, items)
         return

@@ -16,12 +16,12 @@ def is_web(location: object) -> bool:
 
 
 def redact(location: object) -> str:
-    """A path or URL as it may be shown and stored: without a query string, user name or password."""
+    """Return a path or URL without its query string, user name and password, to be shown or stored."""
     return _QUERY.sub(r"\1\2", _PASSWORD.sub("", str(location)))
 
 
 def redact_message(message: object) -> str:
-    """The same for each URL in a library's error message."""
+    """Redact each URL in a library's error message."""
     return re.sub(r"\w+://[^\s\"]+", lambda url: redact(url[0]), str(message))
 
 
@@ -35,7 +35,7 @@ class RestoreSecrets:
         from yarl import URL
 
         public, parts = URL(redact(self.url)), urlsplit(self.url)
-        if request.url == public:  # and not some place that it redirects to
+        if request.url == public:  # and not an address that it redirects to
             if parts.query:  # a signature may cover its very spelling
                 query = quote(parts.query, safe="%/:?@!$&'()*+,;=[]")
                 request.url = URL(f"{public}?{query}", encoded=True)

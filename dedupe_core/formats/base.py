@@ -39,7 +39,7 @@ class Input(ConfigModel):
     id: FieldName | None = None
     source: FieldName | None = None
     vectors: FieldName | None = None
-    """A field of ready vectors. Rows are then identical only if their vectors are, and need no text."""
+    """A field of precomputed embeddings. Rows are then identical only if their vectors are, and need no text."""
     roles: tuple[FieldName, ...] | None = Field(None, min_length=1)
     """The turns of a chat to compare, or "all". Unless told, similarity leaves out system turns."""
     ignore_in_turns: tuple[str, ...] = TURN_BOOKKEEPING
@@ -116,9 +116,11 @@ class Input(ConfigModel):
 
 @dataclass(frozen=True)
 class InputFile:
+    """One file of a corpus."""
+
     path: UPath
     name: str
-    """Its place under `kept/`, and its name in messages and records."""
+    """Its path under `kept/`, and its name in messages and records."""
     size: int
     role: Role = "records"
     """A companion is only copied. `either` is records if it has the text field, or else a document."""
@@ -131,7 +133,7 @@ class InputFile:
 
 @dataclass(frozen=True)
 class InputSplit:
-    """A part of a file that one task can read alone, in the format's own unit."""
+    """A part of a file that one task can read alone. Its bounds count bytes, or Parquet row groups."""
 
     file: InputFile
     start: int
@@ -141,15 +143,17 @@ class InputSplit:
 
 
 def whole(file: InputFile) -> InputSplit:
+    """Return the input split that covers all of a file."""
     return InputSplit(file, 0, file.size, file.size)
 
 
 def batch_schema(fields: tuple[str, ...]) -> list[str]:
+    """Return the names of the columns that `Format.read` yields."""
     return ["text", "id", "source", "problem", DIALOGUE, *(f"field:{name}" for name in fields)]
 
 
 class Flags:
-    """The flags of a file's records, handed out in order. There must be exactly one for each record."""
+    """Hands out, in order, whether each record of a file is to be written. The counts must agree."""
 
     def __init__(self, file: InputFile, rows: np.ndarray) -> None:
         self._file, self._rows = file, rows
@@ -167,21 +171,23 @@ class Flags:
 
 
 class Format(ABC):
+    """Reads and writes files of one kind. `registry.format_of` chooses the one for a file."""
+
     def split(self, file: InputFile, options: Input, size: int) -> list[InputSplit]:
-        """Cut a file into extents of about `size` bytes, where the format allows."""
+        """Divide a file into input splits of about `size` bytes, where the format allows."""
         return [whole(file)]
 
     @abstractmethod
     def head(self, file: InputFile, options: Input, count: int) -> list[dict[str, Any]]:
-        """The first records, with all their fields."""
+        """Return the first `count` records, with all their fields."""
 
     def records(self, file: InputFile, options: Input) -> Iterator[tuple[str, Any]]:
-        """Every record, whole or as a `BadRecord`, with its place as a person would look for it."""
+        """Yield each record's location, such as "row 3", and all its fields or a `BadRecord`."""
         return ((f"row {n}", record) for n, record in enumerate(self.head(file, options, sys.maxsize), 1))
 
     @abstractmethod
     def read(self, split: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
-        """A row for each record, about `BATCH_BYTES` at a time.
+        """Yield tables of about `BATCH_BYTES`, with a row for each record of the split.
 
         The columns are `text`, `id`, `source`, `problem` (why a record is set aside; its text is then null),
         all large strings that may be null; `DIALOGUE`; and `field:NAME` for each of `fields`: large strings,

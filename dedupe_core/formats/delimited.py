@@ -164,7 +164,7 @@ class _Sheet:
             yield line, raw, cells
 
     def _next_cells(self, header: Header | None) -> list[str] | BadRecord | None:
-        """A row that the usual rules find broken is tried with `\\"` for a quote, as R and Spark write."""
+        """Parse the next row. If it is broken, try again with `\\"` for a quote, as R and Spark write."""
         cells, self._backslashes = _parsed(self._reader, header), False
         if not isinstance(cells, BadRecord) or not any('\\"' in line for line in self._lines.held):
             return cells
@@ -185,13 +185,13 @@ class _Sheet:
         return csv.reader(lines, strict=True, **self._dialect)
 
     def _may_be_several_rows(self) -> bool:
-        """TSV is often written without quoting, and two stray quotes would then swallow the rows between."""
+        """Whether two stray quotes in a TSV file without quoting may have swallowed the rows between them."""
         held, tabs = self._lines.held, len(self.header.names) - 1
         doubtful = len(held) > 1 and self._options.quotes is None and self._dialect["delimiter"] == "\t"
         return bool(doubtful and tabs) and all(line.count("\t") == tabs for line in held)
 
     def spell(self, cells: list[str]) -> str:
-        """A row in the manner of the one last read."""
+        """Return the text of a row, quoted in the same way as the row that was last read."""
         delimiter = self._dialect["delimiter"]
         if self._options.quotes is False:
             return delimiter.join(cells)

@@ -21,7 +21,7 @@ class Start(NamedTuple):
 
 
 def find_start(lines: Iterator[str], options: Input) -> Start:
-    """Each of the first rows is split at its own commonest separator, since a title may have none."""
+    """Find the header and the dialect. Each row is split at its own separator, as a title has none."""
     skipped, first = 0, next(lines, "").lstrip("\ufeff")
     while first and not first.strip(" \t\r\n,;"):
         skipped, first = skipped + 1, next(lines, "")
@@ -67,7 +67,7 @@ def _rows(lines: Iterator[str], above: int, options: Input) -> Iterator[tuple[in
 
 
 def _steadiest(separators: str, rows: list[str], options: Input) -> str:
-    """With no header to tell it, the separator is one that gives most rows the same number of cells."""
+    """Choose the separator of a table without a header: one that gives most rows the same number of cells."""
     for separator in sorted(separators, key="\t".__ne__):
         widths = [len(_cells(row, _dialect(separator, options))) for row in rows]
         if widths and widths[0] > 1 and widths.count(widths[0]) >= 0.9 * len(widths):

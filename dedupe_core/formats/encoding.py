@@ -39,7 +39,7 @@ def declared_encoding(opening: bytes, named: str | None) -> str | None:
 
 
 def unicode_encoding(opening: bytes, named: str | None) -> str | None:
-    """As `declared_encoding`, and UTF-16 or UTF-32 without a mark."""
+    """Return the declared encoding, or UTF-16 or UTF-32 if the first bytes look like it, or None."""
     if declared := declared_encoding(opening, named):
         return declared
     return _best(opening[: min(len(opening) // 4 * 4, 4096)], _WIDE) if b"\0" in opening[:4] else None
@@ -70,7 +70,7 @@ def _narrow_encoding(chunks: Iterable[bytes]) -> str:
 
 
 def _is_meant_as_utf8(sample: bytearray) -> bool:
-    """Damaged UTF-8 must be reported, not reinterpreted. Other encodings seldom spell UTF-8 by chance."""
+    """Whether the sample is mostly UTF-8. Damage in such a file must be reported, not read as a code page."""
     runs = [run[0] for run in islice(_BEYOND_ASCII.finditer(sample), _SAMPLE_BYTES)]
     letters = [run.decode(errors="ignore") for run in runs]
     broken = [len(run) - len(decoded.encode()) for run, decoded in zip(runs, letters, strict=True)]

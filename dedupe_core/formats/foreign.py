@@ -37,6 +37,6 @@ _XML = _foreign("an XML file", r"<\?xml ", _CONVERT)
 
 
 def foreign_format(opening: str, alone: bool) -> Foreign | None:
-    """`alone` says that the file is the whole input. Among others, an XML file is usually one document."""
+    """Recognise an unsupported format by a file's first text. Any XML counts only if the file is `alone`."""
     opening = opening.lstrip("\ufeff \t\r\n")
     return next((it for it in [*_FORMATS, *[_XML] * alone] if it.signature.match(opening)), None)

@@ -43,7 +43,7 @@ def names_column(cells: Sequence[Any], name: str) -> bool:
 
 
 class Header:
-    """People type these, so spaces around a name do not count, nor its letter case where that is no clash.
+    """The names of a table's columns. Spaces around a name are ignored, and so is case unless names clash.
 
     If the table has no header, `cells` are its first record, and the columns are numbered from 1.
     """
@@ -76,7 +76,7 @@ class Header:
         return {name: cell for name, cell in zip_longest(self.names, cells) if name}
 
     def picker(self, selection: Selection) -> Callable[[Sequence[Any]], dict[str, Any]]:
-        """From a row's cells to its selected fields. An empty cell is null."""
+        """Return a function that picks the selected fields from a row's cells. An empty cell is null."""
         for name in selection.required if self.names else ():
             if not self.matches(name):
                 error = selection.absent(name, filter(None, self.names))
@@ -92,7 +92,7 @@ class Header:
         return lambda cells: {name: cells[at] for name, at in columns if at < len(cells) and cells[at] != ""}
 
     def _may_be_position(self, name: str) -> bool:
-        """pandas names columns 0, 1, 2 and so on, and that row is plainly a header."""
+        """Whether `name` could be a column's number. It cannot if the names are pandas's 0, 1, 2."""
         given = list(filter(None, self.names))
         by_pandas = given == [str(number) for number in range(len(given))]
         return name.isdecimal() and int(name) <= len(self.names) and not by_pandas

@@ -17,12 +17,12 @@ def shared_depth(folders: Sequence[str]) -> int:
 
 
 def kept_name(path: str, shared: int) -> str:
-    """A file's place under `kept/`: its path without the first `shared` parts."""
+    """Return a file's path under `kept/`, which is its path without the first `shared` parts."""
     return "/".join(_parts(path)[shared:])
 
 
 def _parts(path: str) -> list[str]:
-    """A drive or a host becomes a plain folder name, as `C:/data` would lead out of any folder."""
+    """Split a path. A drive or host becomes a folder name, as `C:/data` would lead out of any folder."""
     parts = [part for part in path.split("/") if part]
     if is_web(path):
         return [parts[1].replace(":", "_"), *parts[2:]]
@@ -30,7 +30,7 @@ def _parts(path: str) -> list[str]:
 
 
 def require_safe_names(names: list[str]) -> None:
-    """A key in an object store can be any string, and a local name any bytes."""
+    """Refuse names that clash, lead out of the output folder or cannot be stored."""
     for name, count in Counter(names).items():
         if count > 1:
             raise DupelabError(f"Two inputs would both be named {name!a} in the output. Give them two names.")

@@ -28,6 +28,8 @@ _LINES_TRIED = 20
 
 @dataclass(frozen=True)
 class Layout:
+    """The format, compression and encoding with which one file is read."""
+
     kind: str
     """A key of the registry's classes."""
     file: InputFile
@@ -74,7 +76,7 @@ def layout_of(file: InputFile, options: Input) -> Layout:
 
 
 def _kind_by_content(file: InputFile, options: Input, kind: str | None, opening: str) -> str:
-    """`kind` is what the name or the options say, if anything, and `opening` is the start of the text."""
+    """Choose a format by the file's first text, `opening`. `kind` is what its name or the options suggest."""
     sure = file.role == "records" or bool(options.format)
     if kind in ("csv", "tsv"):
         return kind if _is_table(opening, options, kind) else "document"
@@ -99,7 +101,7 @@ def _is_unnamed_shard(file: InputFile) -> bool:
 
 
 def _json_kind(file: InputFile, options: Input, opening: str) -> tuple[str, bool]:
-    """How the records lie in a JSON file, and whether the first ones have the text field."""
+    """Return how the records lie in a JSON file, and whether the first ones have the text field."""
     if opening.lstrip().startswith("["):
         return "array", file.role == "records" or _has_text(_first_element(file, options), options)
     with open_text(file, options.encoding, "\n") as text:

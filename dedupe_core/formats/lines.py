@@ -32,7 +32,7 @@ from dedupe_core.formats.values import BadRecord, well_formed
 
 
 class Lines(Format):
-    """Its one field is `text`. A blank line is a record too, so a record's row is its line."""
+    """Each line is a record with the one field `text`. Blank lines count too, so rows match line numbers."""
 
     def head(self, file: InputFile, options: Input, count: int) -> list[dict[str, Any]]:
         lines = islice(chain.from_iterable(_batches(file, options)), count)
@@ -78,7 +78,7 @@ def _text(line: str) -> str:
 
 
 def _batches(file: InputFile, options: Input) -> Iterator[list[str]]:
-    """Lines with their ends. A carriage return alone ends a line only in a file that has no line feeds."""
+    """Yield batches of lines with their ends. A lone CR ends a line only in a file without line feeds."""
     opening = opening_of(file)[0]
     with open_text(file, options.encoding, "" if b"\r" in opening and b"\n" not in opening else "\n") as text:
         lines: list[str] = []

@@ -33,7 +33,7 @@ def list_files(inputs: Sequence[str], exclude: UPath | None = None) -> list[Inpu
 def list_input(
     inputs: Sequence[str], exclude: UPath | None = None, references: Sequence[InputFile] = ()
 ) -> Listing:
-    """Each file once: inputs in the order given, and the files of a folder or glob by name.
+    """List each file once: inputs in the order given, and the files of a folder or glob by name.
 
     `exclude` is the output folder, whose results are not input. Neither are the `references`.
     Names are relative to the folder that holds all the inputs.
@@ -74,7 +74,7 @@ def list_input(
 
 
 def identity(path: UPath) -> object:
-    """What is the same for every spelling of one file, and for every link to it."""
+    """Return a value that is the same for every spelling of one file's path, and for every link to it."""
     if not storage.is_local(path):
         return type(path.fs), path.path
     status = path.stat()

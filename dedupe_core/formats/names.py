@@ -68,12 +68,16 @@ def is_companion_name(path: str) -> bool:
 
 
 def is_shard_index(path: str) -> bool:
-    """Checksums and Parquet summaries, which would be false of the kept shards."""
+    """Whether a file holds checksums or Parquet summaries, which would be false of the kept shards."""
     return bool(_SHARD_INDEX.fullmatch(posixpath.basename(path)))
 
 
 def roles_of(paths: Sequence[str], named: bool = False) -> list[Role]:
-    """Files that came together are shards, unless most are text. A `named` JSON file is always read."""
+    """Decide for each of the files of one input whether it holds records, is a document, or is a companion.
+
+    Files that came together are shards, unless most are text. A JSON file that the user `named` is always
+    read.
+    """
     names = [posixpath.basename(path) for path in paths]
     kinds = [kind_of(name) for name in names]
     companions = [

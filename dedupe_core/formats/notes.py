@@ -1,4 +1,4 @@
-"""What the user should be told about how the files are read, and the input that must not be read so."""
+"""Notes that tell the user how the files are read, and refusals of input that would plainly be misread."""
 
 import re
 from collections import defaultdict
@@ -87,7 +87,7 @@ def _refuse_misread(documents: dict[InputFile, str], files: int, examined: int, 
 
 
 def _fieldless_notes(files: list[InputFile], layouts: list[Layout], options: Input) -> list[str]:
-    """A field that was named must be read from some file, and the files without fields are named."""
+    """Name the files that have no fields although a field was asked for. If no file has any, refuse."""
     named = [*options.text_fields] * options.names_text + [options.id, options.source]
     name = next((name for name in named if name not in (None, "id")), None)
     fieldless = [it.file for it in layouts if it.kind in ("document", "lines")]

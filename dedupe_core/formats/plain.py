@@ -20,7 +20,7 @@ _WIDE_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 class Document(Format):
-    """Its fields are `text`, `id` (its name) and `bytes`. A binary file has a null text."""
+    """A file that is one record, with the fields `text` (null if binary), `id` (its name) and `bytes`."""
 
     def head(self, file: InputFile, options: Input, count: int) -> list[dict[str, Any]]:
         record, line = _record(file, options)
@@ -79,7 +79,7 @@ def _content(file: InputFile) -> bytes:
 
 
 def _record(file: InputFile, options: Input) -> tuple[dict[str, Any] | BadRecord, int]:
-    """With the line of any fault."""
+    """Return the file's one record or its fault, and the line on which a fault lies."""
     content = _content(file)
     encoding = document_encoding(content, options.encoding)
     try:

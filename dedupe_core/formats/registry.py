@@ -82,10 +82,12 @@ class FileFormat:
 
 
 def format_of(file: InputFile, options: Input) -> FileFormat:
+    """Return the reader and writer of one file."""
     return FileFormat(file, options)
 
 
 def _present(name: str, records: list[dict[str, Any]]) -> str:
+    """Return the first of the names in `a|b` that one of the records has, or else `name` itself."""
     return next(
         (choice for choice in alternatives(name) if any(has_field(it, choice) for it in records)), name
     )

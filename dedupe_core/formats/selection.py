@@ -1,4 +1,4 @@
-"""From records to the engine's columns: record by record, or for plain types a whole column at a time."""
+"""Turning records into the engine's columns: record by record or, for plain types, a column at a time."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -49,6 +49,7 @@ class Selection:
         return [name for name in dict.fromkeys(named) if name]
 
     def absent(self, name: str, present: Iterable[str]) -> DupelabError:
+        """Return the error for a missing field, which lists the fields that are `present`."""
         names = [well_formed(field)[:60] for field in dict.fromkeys(present)]
         listed = ", ".join(names[:50]) + (f" and {len(names) - 50:,} more" if len(names) > 50 else "")
         cause = f"there is no field `{name}`. The fields are: {listed or '(none)'}."
@@ -57,7 +58,7 @@ class Selection:
         return self.file.error(cause)
 
     def from_records(self, records: Sequence[Record], location: Callable[[int], str]) -> pa.Table:
-        """`location` says where the record at an index stands in the file."""
+        """Return a row for each record. `location` tells where the record at an index is in the file."""
         rows = []
         for index, record in enumerate(records):
             try:
@@ -72,7 +73,7 @@ class Selection:
         return pa.table([*map(_strings, values[:4]), *extras], batch_schema(self.fields))
 
     def from_stream(self, records: Iterable[tuple[str, Record, int]]) -> Iterator[pa.Table]:
-        """Batches from records that each come with their place and their size."""
+        """Yield tables of about `BATCH_BYTES` from triples of a location, a record and its size."""
         locations: list[str] = []
         waiting: list[Record] = []
         total = 0
@@ -150,7 +151,7 @@ def uncuttable(file: InputFile, options: Input) -> DupelabError:
 
 
 def common_schema(schemas: Sequence[pa.Schema], valueless: pa.DataType) -> pa.Schema:
-    """The one that batches can all be cast to. A column that is null in all gets the type `valueless`."""
+    """Return a schema to which all these can be cast. A column that is always null becomes `valueless`."""
     common = []
     for versions in zip(*schemas, strict=True):
         kinds = {field.type for field in versions} - {pa.null()}

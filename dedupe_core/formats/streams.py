@@ -1,4 +1,4 @@
-"""A file's bytes, through its compression and its encoding."""
+"""Reading and writing a file's bytes through its compression and its encoding."""
 
 import codecs
 import io
@@ -33,7 +33,7 @@ Part = TypeVar("Part")
 
 
 class Unreadable(Exception):
-    """The bytes cannot be had from here on, so not even `skip_bad` can go on."""
+    """The rest of the file cannot be read, so not even `skip_bad` can go on."""
 
 
 def is_utf8(encoding: str | None) -> bool:
@@ -51,7 +51,7 @@ def compression(file: InputFile) -> str | None:
 
 
 def opening_of(file: InputFile) -> tuple[bytes, str | None]:
-    """A file's first bytes, unpacked, and its compression. Damage is left for the reader to report."""
+    """Return a file's first bytes, decompressed, and its compression. The reader reports any damage."""
     if not file.size:
         return b"", compression(file)
     with _reaching(file):
@@ -74,7 +74,7 @@ def _reaching(file: InputFile) -> Iterator[None]:
 
 @contextmanager
 def open_bytes(file: InputFile, encoding: str | None = None) -> Iterator[Any]:
-    """The unpacked contents in UTF-8. Bytes that are not valid in `encoding` come out as invalid UTF-8."""
+    """Open the decompressed contents as UTF-8. Bytes that are invalid in `encoding` stay invalid."""
     with ExitStack() as stack:
         with _reaching(file):
             stream = stack.enter_context(storage.open_input(file.path))
@@ -104,14 +104,14 @@ def is_decoded(text: str) -> bool:
 
 
 def byte_order_mark(file: InputFile, encoding: str | None) -> bytes:
-    """The mark as `open_bytes` gives it and `create_bytes` takes it, or no bytes if the file has none."""
+    """Return the UTF-8 byte order mark if the file starts with a mark, or else no bytes."""
     opening = opening_of(file)[0][:4].decode("utf-8" if is_utf8(encoding) else str(encoding), "ignore")
     return BOM if opening.startswith("\ufeff") else b""
 
 
 @contextmanager
 def open_seekable(file: InputFile) -> Iterator[pa.NativeFile]:
-    """For formats that are not read from front to back. A packed file is unpacked to a temporary one."""
+    """Open a file for random access. A compressed file is first decompressed to a temporary one."""
     with open_bytes(file) as stream:
         if not compression(file):
             yield stream
@@ -124,7 +124,7 @@ def open_seekable(file: InputFile) -> Iterator[pa.NativeFile]:
 
 @contextmanager
 def create_bytes(file: InputFile, out: UPath, encoding: str | None = None) -> Iterator[Any]:
-    """The reverse of `open_bytes`: takes UTF-8, and stores it as `file` is stored."""
+    """Create `out` as a sink that takes UTF-8, and stores it in `encoding` with the compression of `file`."""
     with storage.create(out) as sink, ExitStack() as stack:
         if compression(file) == "gzip":
             sink = stack.enter_context(igzip.IGzipFile("", "wb", 1, sink, mtime=0))
@@ -134,12 +134,12 @@ def create_bytes(file: InputFile, out: UPath, encoding: str | None = None) -> It
 
 
 def read_ahead(parts: Iterator[Part], file: InputFile) -> AbstractContextManager[Iterator[Part]]:
-    """For a small file, a thread would cost more than it saves."""
+    """Prefetch `parts` in a thread, unless the file is too small to repay the thread."""
     return closing(prefetched(parts)) if file.size > BATCH_BYTES else nullcontext(parts)
 
 
 def _decompressor(compressed: Any, compression: str) -> tuple[Any, Any]:
-    """A stream of the unpacked bytes, and the errors by which it reports damage."""
+    """Return a stream of the decompressed bytes, and the errors by which it reports damage."""
     if compression == "gzip":
         return igzip.IGzipFile(fileobj=compressed), (igzip.BadGzipFile, isal_zlib.error, EOFError)
     # Arrow's own zstd reader refuses the long windows that `zstd --long=31` writes.

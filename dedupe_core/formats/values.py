@@ -17,7 +17,7 @@ class BadRecord(Exception):
 
 
 def lookup(record: Mapping[str, Any], name: str, default: Any = None) -> Any:
-    """A field by its own name, or else by a dotted path. A path through a list picks from each item."""
+    """Return a field by its exact name or its dotted path. A path through a list picks from each item."""
     value = record.get(name, ABSENT)
     if "." in name and (value is None or value is ABSENT):
         nested = _descend(record, name.split("."))
@@ -55,7 +55,7 @@ def flatten(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 
 def well_formed(text: str) -> str:
-    """Half a surrogate pair, which JSON can spell and UTF-8 cannot, becomes the replacement character."""
+    """Replace each half of a surrogate pair, which JSON can spell and UTF-8 cannot, with U+FFFD."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
@@ -75,7 +75,7 @@ def as_string(value: Any) -> str | None:
 
 
 def as_extra(value: Any) -> str | bytes | list[float] | None:
-    """A vector, the bytes of a picture, or a string."""
+    """Convert the value of a field other than the text to a vector, the bytes of a picture, or a string."""
     if isinstance(value, dict) and value.keys() == {"bytes", "path"}:
         return value["bytes"] if isinstance(value["bytes"], bytes) else as_string(value["bytes"])
     if isinstance(value, list) and all(type(item) in (int, float) or item is None for item in value):

@@ -1,4 +1,4 @@
-"""The files of one input, be it a file, a folder, a glob or a URL, and what is passed over in it."""
+"""Walking one input, be it a file, a folder, a glob or a URL, to find its files and note what is left out."""
 
 import os
 import posixpath
@@ -25,10 +25,10 @@ _DUPELAB_OPENING = re.compile(
     rb'(\xef\xbb\xbf)?pair,id_a,id_b,text_a,|\{"pair": "[0-9a-f-]{33}", "id_a"'
     rb"|\s*<!doctype html>\s*<!-- Written by dupelab|# Removes near-duplicates with .*Written by dupelab"
 )
-"""Of the label files, reports and scripts that gather beside a study."""
+"""How the label files, reports and scripts begin that dupelab writes beside a study."""
 _RUN_MARKS = {"run.json", "removed.parquet"}
 _DATASET_MARKS = {"state.json", "dataset_info.json"}
-"""Of a saved Hugging Face dataset, beside whose shards `map` leaves its caches."""
+"""These mark a saved Hugging Face dataset, beside whose shards `map` leaves its caches."""
 _RESULTS = re.compile(
     r"run\.json|kept|set_aside|(removed|set_aside|cuts|overlaps)\.parquet|dedupe-audited(-\d+)?\.toml"
 )
@@ -41,12 +41,12 @@ _Pattern = tuple[str, ...]
 class Found:
     path: str
     real: str
-    """With links followed."""
+    """The path with all links followed."""
     size: int
 
 
 def _advance(patterns: frozenset[_Pattern], name: str) -> frozenset[_Pattern]:
-    """What is left of the patterns inside the entry of this name. An empty one has matched it."""
+    """Match `name` to each pattern's first part, and return the rests. An empty rest is a full match."""
     rests: set[_Pattern] = set()
     for pattern in patterns:
         if pattern == ("**",):

@@ -1,4 +1,4 @@
-"""`find`, `apply` and `run`: the engine's three entrances."""
+"""The engine's entry points: `find` writes the removal record, and `apply` the kept documents."""
 
 import json
 from collections.abc import Sequence

@@ -1,5 +1,6 @@
 """The `dupelab` command. Commands import what they need when they run, so that help comes at once."""
 
+import gc
 import io
 import os
 import sys
@@ -7,7 +8,7 @@ import sys
 import typer
 
 from dedupe_core.errors import DupelabError
-from dupelab.cli import comparing, deciding, exporting, labelling, running, scanning, startup
+from dupelab.cli import comparing, deciding, exporting, labelling, running, scanning
 from dupelab.cli.terminal import say
 
 _EXIT_AT_ONCE = ("find", "apply", "run", "scan")
@@ -38,11 +39,16 @@ for command in (
     app.command()(command)
 
 
+def collect_garbage_seldom() -> None:
+    """Imports make a million objects that stay, and the collector would search them every few hundred."""
+    # Without this, a run on 1,000 documents takes 1.11 times as long (`python -m benchmarks.tricks`).
+    gc.set_threshold(500_000)
+
+
 def main() -> None:
     """Run the command in `sys.argv`. Bad input ends it with one message and exit code 1."""
     command = sys.argv[1] if len(sys.argv) > 1 else ""
-    startup.collect_garbage_seldom()
-    startup.keep_freed_memory()
+    collect_garbage_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -54,5 +54,5 @@ MemoryLimit = Annotated[
 
 
 def reading(no_quotes: bool, skip_bad: bool, **others: Any) -> dict[str, Any]:
-    """The keys of `[input]`. A flag that is not given leaves the configuration's value alone."""
+    """Return the keys of `[input]` that the flags set. A flag that was not given becomes None."""
     return others | {"quotes": False if no_quotes else None, "skip_bad": skip_bad or None}

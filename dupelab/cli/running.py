@@ -1,4 +1,4 @@
-"""`find`, `apply` and `run`."""
+"""The commands `find`, `apply` and `run`."""
 
 import shlex
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from dedupe_core.wording import counted
 from dupelab.cli import options
-from dupelab.cli.terminal import progress_bar, say, share
+from dupelab.cli.terminal import percent, progress_bar, say
 
 if TYPE_CHECKING:
     from dedupe_core.pipeline.record import Record
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 def _finder(name: str, summary: str) -> Callable[..., None]:
+    """Make the command `find` or `run`, which take the same options."""
+
     def command(
         inputs: options.Inputs,
         out: Annotated[str, Option(metavar="DIR", help="The folder or URL for the results.")],
@@ -93,12 +95,12 @@ def _summarise(record: "Record") -> None:
     say(
         f"Of {counted(counts.input, 'document')}, {counted(counts.kept, 'stays', 'stay')} "
         f"and {counted(counts.removed, 'goes', 'go')}, "
-        f"with {share(counts.removed_characters, counts.input_characters)} of the text."
+        f"with {percent(counts.removed_characters, counts.input_characters)} of the text."
     )
     if counts.cut:
         say(
             f"Passages are cut from {counts.cut:,} of those that stay: "
-            f"a further {share(counts.cut_characters, counts.input_characters)} of the text."
+            f"a further {percent(counts.cut_characters, counts.input_characters)} of the text."
         )
     for stage, summary in zip(record.config.stage, record.summary.stages, strict=True):
         say(f"  {summary.stage}. {stage.describe()}: {_stage_result(summary)}")
@@ -113,7 +115,7 @@ def _summarise(record: "Record") -> None:
         )
     say_identical_groups(record.summary.identical_groups, record.openings)
     if len(rates := run_source_rates(record)) > 1 and rates[0].removed:
-        say(f"The source {rates[0].source!r} loses most: {share(rates[0].removed, rates[0].documents)}.")
+        say(f"The source {rates[0].source!r} loses most: {percent(rates[0].removed, rates[0].documents)}.")
     if counts.empty:
         lacking = "usable vector" if record.config.input.vectors else "text, or only a placeholder"
         say(f"{counted(counts.empty, 'document has', 'documents have')} no {lacking}, and will stay.")
@@ -161,7 +163,7 @@ def _stage_result(counts: "StageSummary") -> str:
     ]
     if overlap := counts.overlap:
         found, items = overlap.contaminated, overlap.items
-        parts.append(f"{found:,} of {items:,} reference items ({share(found, items)}) are in the corpus")
+        parts.append(f"{found:,} of {items:,} reference items ({percent(found, items)}) are in the corpus")
         if overlap.too_short:
             parts.append(f"{overlap.too_short:,} were too short to check")
     return ", ".join(parts)

@@ -1,4 +1,4 @@
-"""`demo`, `scan` and `app`."""
+"""The commands `demo`, `scan` and `app`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

@@ -49,5 +49,5 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
         yield lambda title, done, total: bar.update(task, description=title, completed=done, total=total)
 
 
-def share(part: float, whole: float) -> str:
+def percent(part: float, whole: float) -> str:
     return f"{part / whole:.1%}" if whole else "0%"

@@ -23,7 +23,7 @@ def file_name(tool: Tool) -> str:
 
 
 def assemble(tool: Tool, options: dict[str, Any], setting: dict[str, Any], notes: list[str]) -> str:
-    """The user's text enters only through `options` and `setting`, and there only as Python literals."""
+    """Return the script. The user's text enters only in `options` and `setting`, as Python literals."""
     parts = [_split(name) for name in (*_SHARED, _driver(tool))]
     imports = _merged([node for nodes, _ in parts for node in nodes])
     standard = [line for line in imports if line.split()[1].split(".")[0] in sys.stdlib_module_names]

@@ -48,7 +48,7 @@ def minhash_of(config: Config) -> MinHash | None:
 
 
 def obstacles(config: Config, tool: Tool) -> list[str]:
-    """Clauses that say why the export would match other pairs; none if it would not."""
+    """Return clauses that say why the export would match other pairs than `config` does, if it would."""
     if not (stage := minhash_of(config)):
         return ["exports run MinHash, and the configuration has no such stage"]
     # Identical texts always collide, so MinHash alone does the work of an exact stage of the same scope.

@@ -30,7 +30,10 @@ class CannotExport(DupelabError):
 
 
 def export(config: Config, tool: str) -> Export:
-    """Raises `CannotExport` unless the script would match the same pairs, hash functions aside."""
+    """Return a script that runs `config` with another `tool`, and notes on how the two differ.
+
+    Raises `CannotExport` unless the script would match the same pairs, hash functions aside.
+    """
     target, stage = tool_named(tool), minhash_of(config)
     if (reasons := obstacles(config, target)) or not stage:
         other = nearest(config, target)

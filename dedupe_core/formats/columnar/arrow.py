@@ -72,7 +72,7 @@ class Arrow(Columnar):
 
 
 def _buffer_codec(stream: pa.NativeFile) -> str | None:
-    """The reader does not tell it, but a compressed buffer has its codec's mark after an 8-byte length."""
+    """Return the file's compression. Arrow does not tell it, but a buffer has its codec's mark at byte 8."""
     with suppress(pa.ArrowException, OSError):  # some writers put no stream inside a file
         for message in pa.ipc.MessageReader.open_stream(stream):
             if message.type != "schema":

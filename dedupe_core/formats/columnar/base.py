@@ -31,7 +31,7 @@ from dedupe_core.formats.streams import WatchedStream, create_bytes, open_seekab
 _ROW_GROUP_BYTES = 32 << 20
 
 Batches = Callable[[list[int] | None], Iterator[pa.RecordBatch]]
-"""Reads all of a file's rows, with the columns at the given places or else with all."""
+"""Reads all of a file's rows, with the columns at the given indices or else with all."""
 Writer = Callable[[Any, pa.Schema], AbstractContextManager[Callable[[pa.Table], None]]]
 
 
@@ -50,7 +50,7 @@ class Columnar(Format):
 
     @abstractmethod
     def batches(self, split: InputSplit, selection: Selection | None = None) -> Iterator[pa.RecordBatch]:
-        """At least the selected columns. A file without rows gives one empty batch, for its schema."""
+        """Yield batches with at least the selected columns. A file without rows gives one empty batch."""
 
     @abstractmethod
     def schema(self, file: InputFile) -> pa.Schema: ...
@@ -63,7 +63,7 @@ class Columnar(Format):
 
     @contextmanager
     def opened(self, file: InputFile) -> Iterator[pa.NativeFile]:
-        """Arrow raises OSError for damage too, but then there is no errno and the storage has not failed."""
+        """Open a file, and report an error of Arrow's as damage in it, unless the storage has failed."""
         with open_seekable(file) as stream:
             watched = WatchedStream(stream)
             try:
@@ -111,7 +111,7 @@ class Columnar(Format):
                         write(table)
 
     def ids_in_index(self, file: InputFile, schema: pa.Schema, rows: int) -> RangeIndex | None:
-        """A pandas index that is stored as a range, unless it only numbers the rows from 0.
+        """Return the pandas index that is stored as a range, unless it only numbers the rows from 0.
 
         The numbers may run on through the shards of one frame, which must keep the same columns.
         """

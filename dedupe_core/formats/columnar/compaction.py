@@ -38,7 +38,10 @@ class Compactor:
         return sorted({route[0] for route in self._shared})
 
     def survey(self, batches: Iterable[tuple[pa.RecordBatch, pa.RecordBatch]], columns: list[int]) -> None:
-        """Takes each input batch with what is kept of it. `columns` are their columns' places in the file."""
+        """Learn which dictionary values stay, from pairs of an input batch and its kept rows.
+
+        `columns` gives the index in the file of each of the batches' columns.
+        """
 
         def note_input(array: pa.Array, route: Route) -> pa.Array:
             if route in self._shared:
@@ -118,7 +121,7 @@ def dictionary_bytes(batch: pa.RecordBatch, columns: list[int]) -> int:
 
 
 def with_large_dictionaries_pruned(batch: pa.RecordBatch, columns: list[int]) -> pa.RecordBatch:
-    """So that the work on a slice is in proportion to its rows."""
+    """Drop unused values from large dictionaries, so that a slice costs in proportion to its rows."""
 
     def prune(array: pa.Array, _: Route) -> pa.Array:
         unordered = pa.types.is_dictionary(array.type) and not array.type.ordered
@@ -130,7 +133,7 @@ def with_large_dictionaries_pruned(batch: pa.RecordBatch, columns: list[int]) ->
 
 
 def encoded_columns(schema: pa.Schema) -> list[int]:
-    """The places of the columns that hold a dictionary at any depth."""
+    """Return the indices of the columns that hold a dictionary at any depth."""
     leaves = ((index, leaf) for index, kind in enumerate(schema.types) for _, leaf in leaf_types(kind))
     return sorted({index for index, leaf in leaves if pa.types.is_dictionary(leaf)})
 
@@ -140,7 +143,7 @@ def _pruned(array: pa.Array) -> pa.Array:
 
 
 def _plain(array: pa.Array) -> pa.Array:
-    """Few of Arrow's functions take views."""
+    """Cast a view type to its plain type, since few of Arrow's functions take views."""
     return array.cast(_WITHOUT_VIEWS.get(array.type, array.type))
 
 

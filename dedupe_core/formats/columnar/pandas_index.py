@@ -18,7 +18,7 @@ class RangeIndex:
 
     @classmethod
     def of(cls, schema: pa.Schema, rows: int | None) -> "RangeIndex | None":
-        """None if there is none. Like pandas, this ignores a range that does not fit the `rows`."""
+        """Return the schema's range index, if any. As pandas does, ignore one that does not fit `rows`."""
         try:
             (index,) = schema.pandas_metadata["index_columns"]
             name, ids = index["name"], range(index["start"], index["stop"], index["step"])
@@ -36,7 +36,7 @@ class RangeIndex:
         return self.name is None and self.ids.step == 1
 
     def added_to(self, schema: pa.Schema) -> pa.Schema:
-        """With the index as a last column, as pandas saves any other index."""
+        """Return the schema with the index as a last column, as pandas saves any other index."""
         pandas = schema.pandas_metadata
         about = {"name": self.name, "field_name": self.column, "pandas_type": "int64", "numpy_type": "int64"}
         pandas |= {

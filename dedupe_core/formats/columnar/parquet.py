@@ -30,7 +30,7 @@ _MAX_ROWS = 1 << 15
 
 
 class Parquet(Columnar):
-    """Extents count row groups."""
+    """The input splits of a Parquet file are runs of row groups."""
 
     title = "a Parquet file"
 
@@ -113,7 +113,7 @@ def _row_batches(
 def _int96_leaves(
     metadata: pq.FileMetaData, schema: pa.Schema, columns: list[str] | None
 ) -> dict[int, tuple[Route, pa.DataType]]:
-    """Those in the named columns, by their places among the file's leaves."""
+    """Find the INT96 leaves of the named columns, keyed by their indices among the file's leaves."""
     indices = {at for at, leaf in enumerate(metadata.schema) if leaf.physical_type == "INT96"}
     leaves = (leaf for field in schema for leaf in leaf_types(field.type, (field.name,)))
     return {

@@ -27,7 +27,7 @@ def stored_schema(metadata: pq.FileMetaData) -> list[Struct]:
 
 
 def with_bare_columns(metadata: pq.FileMetaData, columns: Collection[int]) -> pq.FileMetaData:
-    """The leaf `columns` lose their logical types. An INT96 becomes 12 bytes, which are stored alike."""
+    """Return a footer whose leaf `columns` have no logical types. An INT96 becomes 12 plain bytes."""
     footer = _footer(metadata)
     for index, (_, leaf) in enumerate(_leaves(footer)):
         if index in columns:

@@ -14,7 +14,7 @@ _WIDTHS = {TRUE: 1, FALSE: 1, BYTE: 1, DOUBLE: 8, UUID: 16}
 
 
 def decode(content: bytes, last_field: int | None = None) -> Struct:
-    """The fields after `last_field` are not read."""
+    """Decode a struct. The fields after `last_field` are not read."""
     return _read_struct(io.BytesIO(content), last_field)
 
 

@@ -23,7 +23,7 @@ def with_spelled_nanoseconds(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def with_spelled_int96(batch: pa.RecordBatch, types: Mapping[Route, pa.DataType]) -> pa.RecordBatch:
-    """`types` has the timestamp type of each leaf that was read as its 12 bytes, under its column's name.
+    """Turn INT96 timestamps, read as 12 bytes each, into text. `types` has the type of each such leaf.
 
     Arrow would make 64-bit nanoseconds of these, which wrap around before 1677 and after 2262.
     """
@@ -63,7 +63,7 @@ def _from_int96(array: pa.Array, zone: str | None) -> pa.Array:
 
 
 def _spelled(original: pa.Array, micros: np.ndarray, rest: np.ndarray, kind: pa.DataType) -> pa.Array:
-    """As the same time in microseconds is spelled, with three more digits where it has any."""
+    """Spell times as their microseconds are spelled, with three more digits where there are nanoseconds."""
     times = pa.array(micros, mask=original.is_null().to_numpy(zero_copy_only=False)).view(kind)
     return pa.array(map(_spelling, times, rest.tolist()), pa.large_string(), size=len(times))
 

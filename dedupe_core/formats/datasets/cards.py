@@ -71,7 +71,7 @@ class _Dataset:
         return _json_if_changed(infos, text)
 
     def info(self, text: str) -> str | None:
-        """`save_to_disk` gives each split a folder, in which this file describes all the splits."""
+        """Correct `dataset_info.json`, which describes all splits and lies in the folder of each."""
         info, splits = json.loads(text), splits_of({}, self._paths)
         if state := self._beside("state.json"):
             splits = {
@@ -84,7 +84,7 @@ class _Dataset:
         return _json_if_changed(info, text)
 
     def state(self, text: str) -> str | None:
-        """Results are cached under a dataset's fingerprint, so other rows need another."""
+        """Give `state.json` a new fingerprint, since results for the old rows are cached under it."""
         state, shards = json.loads(text), [self._shards[path] for path in self._paths]
         if "_fingerprint" in state and any(shard.changed for shard in shards):
             state["_fingerprint"] = xxhash.xxh64_hexdigest(
@@ -126,7 +126,7 @@ class _Dataset:
             info["splits"] = left if isinstance(stated, dict) else list(left.values())
 
     def _leave_out_empty_files(self, config: dict[str, Any]) -> bool:
-        """Whether any had to be. `load_dataset` fails on an empty split, and on a CSV shard without rows."""
+        """Drop empty splits and CSV shards, on which `load_dataset` fails. Return whether there were any."""
         splits = splits_of(config, self._paths)
         emptied = {path for found in splits.values() for path in found if self._is_emptied(path)}
         left = {split: [path for path in found if path not in emptied] for split, found in splits.items()}

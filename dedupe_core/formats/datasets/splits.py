@@ -19,7 +19,7 @@ _KEYWORDS = {
 
 
 def splits_of(config: Mapping[str, Any], paths: Collection[str]) -> Splits:
-    """`config` is an entry under `configs` in a dataset card, or empty."""
+    """Return the files of each split. `config` is an entry under `configs` in a dataset card, or is empty."""
     folder, listed = config.get("data_dir") or "", config.get("data_files")
     if not listed:
         below = {posixpath.relpath(path, folder or "."): path for path in _matching(folder, "**", paths)}
@@ -39,7 +39,7 @@ def _matching(folder: str, globs: str | list[str], paths: Collection[str]) -> li
 
 
 def _by_name(paths: Collection[str]) -> Splits:
-    """The first of these that finds any: numbered shards, keywords in folders, keywords in file names."""
+    """Find splits by numbered shards, or else by keywords in folder names, or else in file names."""
     splits: Splits = {}
     for shard in filter(None, map(_SHARD.fullmatch, paths)):
         splits.setdefault(shard[1], []).append(shard[0])

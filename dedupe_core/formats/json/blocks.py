@@ -15,13 +15,13 @@ from dedupe_core.formats.streams import BOM, Unreadable, compression, is_utf8, o
 
 @dataclass(frozen=True)
 class Block:
-    """Its bytes hold only until the next block is read."""
+    """Whole records, in a buffer that the next block overwrites. `spans` has each one's start and stop."""
 
     split: InputSplit
     data: np.ndarray
     spans: np.ndarray
     lines_before: int
-    """Within the extent."""
+    """The number of lines of the split that come before the block."""
 
     def record(self, index: int) -> bytes:
         start, stop = self.spans[index]
@@ -83,10 +83,10 @@ def single_block(split: InputSplit, options: Input) -> Iterator[Block]:
 
 
 class _Window:
-    """The bytes of an extent that have been read and not yet used."""
+    """The bytes of an input split that have been read and not yet used."""
 
     def __init__(self, split: InputSplit, options: Input, stream: Any, size: int) -> None:
-        self._extent, self._stream, self._size = split, stream, size
+        self._split, self._stream, self._size = split, stream, size
         self._left = split.stop - split.start if is_seekable(split, options) else 1 << 62
         if split.start:
             stream.seek(split.start)
@@ -122,10 +122,10 @@ class _Window:
         self.lines += lines
 
     def error(self, cause: object, at_end: bool = False) -> DupelabError:
-        """Placed at the first byte held that is not white space, or else at the last."""
+        """Return an error located at the first held byte that is not white space, or `at_end` at the last."""
         held = self._buffer[: self._held]
         before = held if at_end else held[: np.argmax(held > ord(" ")) if len(held) else 0]
-        return self._extent.file.error(cause, _line(self._extent, self.lines + _newlines(before)))
+        return self._split.file.error(cause, _line(self._split, self.lines + _newlines(before)))
 
 
 def _newlines(data: np.ndarray) -> int:
@@ -133,7 +133,7 @@ def _newlines(data: np.ndarray) -> int:
 
 
 def _line(split: InputSplit, lines_before: int) -> str:
-    """The lines of earlier extents are counted only now, for a message."""
+    """Return "line N" for a message. Only now are the lines of earlier splits counted."""
     if split.start:
         with open_bytes(split.file) as stream:
             for at in range(0, split.start, BATCH_BYTES):

@@ -13,7 +13,7 @@ _PUNCTUATION = re.compile(r"[\s,:]*")
 
 
 def with_text(record: bytes, name: str, text: str, ascii_only: bool) -> bytes | None:
-    """The record with one string replaced and every other byte as it was; None if that is no string."""
+    """Return the record with the string field `name` replaced by `text`, or None if it is no string."""
     source = record.decode()
     opening = source.index("{")
     for steps in ([name], name.split(".")):

@@ -31,7 +31,7 @@ class Row(NamedTuple):
 
 
 def load(file: InputFile, options: Input) -> tuple[Record, str]:
-    """The file's one object, and its source."""
+    """Return the file's one object, parsed and as source text."""
     (block,) = single_block(whole(file), options)
     return parse_records(block, options.encoding)[0], block.record(0).decode(errors="replace")
 
@@ -88,7 +88,7 @@ def _rows(file: InputFile, options: Input) -> tuple[list[Row], str]:
 
 
 def _in_lists(outer: Mapping[str, Any], names: tuple[str, ...]) -> list[Row]:
-    """As in `{"data": [{"context": ...}]}`, where the field is named `data.context` or just `context`."""
+    """Find records in lists, as in `{"data": [{"body": ...}]}`, whose field is `data.body` or `body`."""
     paths = [name.split(".") for name in names]
     if not has_field(outer, names[0]):
         keys = [key for key in outer if all(has_field(outer, f"{key}.{name}") for name in names)]
@@ -124,7 +124,7 @@ def _items(outer: Mapping[str, Any], paths: list[list[str]]) -> list[Row]:
 
 
 def _in_columns(outer: Mapping[str, Any], names: tuple[str, ...]) -> list[Row]:
-    """As in `{"text": {"0": ..., "1": ...}}`, which pandas writes by default, or `{"text": [...]}`."""
+    """Find records in columns: `{"text": [...]}`, or `{"text": {"0": ..., "1": ...}}` as pandas writes."""
     texts = outer.get(names[0])
     if not isinstance(texts, dict | list) or any(type(it) is not type(texts) for it in outer.values()):
         return []
@@ -142,7 +142,7 @@ def _in_columns(outer: Mapping[str, Any], names: tuple[str, ...]) -> list[Row]:
 
 
 def _in_split_table(outer: Mapping[str, Any], names: tuple[str, ...]) -> list[Row]:
-    """As in `{"columns": [...], "index": [...], "data": [[...]]}`."""
+    """Find records in a table such as `{"columns": [...], "index": [...], "data": [[...]]}`."""
     columns, data = outer.get("columns"), outer.get("data")
     if not (isinstance(columns, list) and isinstance(data, list) and names[0] in columns):
         return []
@@ -160,7 +160,7 @@ def _in_split_table(outer: Mapping[str, Any], names: tuple[str, ...]) -> list[Ro
 
 
 def _under_ids(outer: Mapping[str, Any], names: tuple[str, ...]) -> list[Row]:
-    """As in `{"a1": {"text": ...}, "a2": {"text": ...}}`."""
+    """Find records that are keyed by their ids, as in `{"a1": {"text": ...}, "a2": {"text": ...}}`."""
     if has_field(outer, names[0]) or not all(isinstance(item, dict) for item in outer.values()):
         return []
     if not any(has_field(item, names[0]) for item in outer.values()):
@@ -177,7 +177,10 @@ def _put(edits: dict[Any, Any], path: Path, value: str | None) -> None:
 def _edited(
     source: str, start: int, stop: int, edits: dict[Any, Any], misfit: Callable[[], Exception]
 ) -> str:
-    """The object or array at `start`. An edit is None to drop a member, its new source, or inner edits."""
+    """Return the source of the object or array at `start`, with `edits` applied.
+
+    For each key or index, an edit is None to drop the member, its new source, or a dictionary of inner edits.
+    """
     found = list(members(source, start)) if source[start] in "[{" else []
     last = {member.key: member for member in found}  # of repeated keys, only the last was read
     if edits.keys() - last.keys():

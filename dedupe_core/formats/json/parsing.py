@@ -23,7 +23,7 @@ _TYPES = {str: STRING, bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
 
 
 class BlockParser:
-    """Arrow must be told each field's type, so the types are learnt from records that it refused."""
+    """Parses the blocks of a file. The field types that Arrow needs are learnt from records it refused."""
 
     def __init__(self, selection: Selection) -> None:
         self._selection = selection
@@ -36,6 +36,7 @@ class BlockParser:
 
     def parse(self, block: Block) -> pa.Table:
         encoding = self._selection.options.encoding
+        # With Python's parser alone, a run on 300 MB takes 1.23 times the CPU time (`benchmarks.tricks`).
         many = len(block.spans) > _SAMPLE or len(block.data) > _SMALL_BYTES
         if many and all_objects(block.data, block.spans) and _is_utf8(block.data):
             table = self._parse_with_arrow(block)
@@ -67,7 +68,7 @@ class BlockParser:
         return self._selection.from_columns(columns, len(batch))
 
     def _learn(self, records: list[Record]) -> bool:
-        """Whether any type changed."""
+        """Take the fields' types from these records, and return whether any type changed."""
         before = dict(self._types)
         for name in self._types:
             values = [lookup(record, name) for record in records if isinstance(record, dict)]
@@ -134,7 +135,7 @@ def _may_be_rounded(column: pa.Array) -> bool:
 
 
 def _schema(types: dict[str, pa.DataType | None]) -> pa.Schema | None:
-    """A dotted name is looked for both as it is and as a path."""
+    """Return the schema to parse with, or None if there is none. A dotted name is both a key and a path."""
     tree: dict[str, Any] = dict(types)
     for name, kind in types.items():
         *parents, leaf = name.split(".")

@@ -47,7 +47,7 @@ class _Json(Format):
     def read(self, split: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
         selection = Selection(split.file, options, fields)
         parser = BlockParser(selection)
-        checked = split.start > 0  # the first extent answers for the whole file
+        checked = split.start > 0  # the first split answers for the whole file
         for block in self.blocks(split, options):
             table = parser.parse(block)
             if not checked:
@@ -77,7 +77,7 @@ class _Json(Format):
     def _flagged(
         self, file: InputFile, options: Input, rows: np.ndarray, new_texts: Mapping[int, str]
     ) -> Iterator[tuple[Block, np.ndarray, dict[int, bytes]]]:
-        """Each block with its flags, and its records that have a new text."""
+        """Yield each block, whether each of its records is kept, and the source of those with a new text."""
         flags, changed = Flags(file, rows), np.array(sorted(new_texts), np.int64)
         escaped = not is_utf8(options.encoding)  # it may lack letters that the old text spelt as escapes
         for block in self.blocks(whole(file), options):

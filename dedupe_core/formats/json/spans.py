@@ -92,7 +92,7 @@ def _value_end(block: np.ndarray, start: int, stop: int) -> tuple[int, int]:
 
 @kernel
 def element_spans(block: np.ndarray) -> tuple[np.ndarray, int, bool]:
-    """Inside an array: the span of each whole element, the bytes they take, and whether the array ended.
+    """Return the span of each whole element of an array, the bytes that they take, and whether it ended.
 
     An element's span begins with the white space before it. The commas between spans become spaces.
     """
@@ -143,7 +143,7 @@ def all_objects(block: np.ndarray, spans: np.ndarray) -> bool:
 
 @kernel
 def joined(block: np.ndarray, spans: np.ndarray, flags: np.ndarray) -> np.ndarray:
-    """A copy of the flagged spans."""
+    """Concatenate the bytes of the spans whose flag is set."""
     out, filled = np.empty(len(block), np.uint8), 0
     source, target = np.intp(block.ctypes.data), np.intp(out.ctypes.data)
     for index in range(len(spans)):

@@ -31,7 +31,7 @@ _NEVER_EMPTY = {
 
 @dataclass
 class Attachments:
-    """Moves them with their rows. What belongs only to removed rows is removed too."""
+    """Moves a sheet's attachments with their rows. What belongs only to removed rows is removed too."""
 
     package: Package
     title: str
@@ -71,7 +71,7 @@ class Attachments:
             raise Unmovable(f"sheet {self.title} has {_UNMOVABLE[name_of(element)]}, which cannot be moved")
 
     def _move_inside(self, parent: Element) -> bool:
-        """Whether `parent` is still needed."""
+        """Move the children of `parent`, and return whether `parent` is still needed."""
         before = len(parent)
         parent[:] = [inner for inner in parent if self._move_areas(inner) and self._move_inside(inner)]
         if len(parent) == before:
@@ -83,7 +83,7 @@ class Attachments:
         return len(parent) > 0 or name_of(parent) not in _NEVER_EMPTY
 
     def _move_areas(self, element: Element) -> bool:
-        """Whether any of the cells to which the element applies stay."""
+        """Move the ranges to which the element applies, and return whether any of their cells stay."""
         name, holder = name_of(element), child(element, "sqref")
         key = "sqref" if "sqref" in element.attrib else "ref"
         areas = (element.get(key, "") if holder is None else holder.text or "").split()
@@ -148,7 +148,7 @@ class Attachments:
             formula.text = self.references.moved(formula.text or "", self.title).formula
 
     def _move_comment_boxes(self, drawing: Element) -> None:
-        """Rows count from 0 here."""
+        """Move the boxes of comments with their cells. In this part of a workbook, rows count from 0."""
         for shape in list(drawing):
             if self.rows.removed and descendants(shape, "FmlaLink", "FmlaRange", "FmlaPict"):
                 raise Unmovable(f"sheet {self.title} has a form control, which cannot be moved")
@@ -175,7 +175,7 @@ class Attachments:
                 element.set("textlink", self.references.required(formula, self.title, owner))
 
     def _move_anchors(self, item: Element) -> bool:
-        """Whether the item stays. It keeps its size, and moves with the row of its top edge."""
+        """Move a drawn item with the row of its top edge, keeping its size. Return whether it stays."""
         for anchor in descendants(item, "oneCellAnchor", "twoCellAnchor"):
             rows = [row for corner in anchor for row in children(corner, "row")]
             top = int(rows[0].text or 0) + 1

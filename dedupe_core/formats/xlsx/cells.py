@@ -15,7 +15,7 @@ _NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4
 
 @dataclass
 class SheetEdit:
-    """Rows and columns count from 1, as a spreadsheet shows them."""
+    """The changes to make to one sheet. Rows and columns count from 1, as a spreadsheet shows them."""
 
     removed: list[int] = field(default_factory=list)
     """In rising order."""
@@ -40,7 +40,7 @@ class SharedStrings:
 
 
 class _Addresses:
-    """Rows and cells may leave out their addresses, and then follow the one before."""
+    """Tracks the current address, since a row or cell may leave its own out and then follows the last."""
 
     def __init__(self) -> None:
         self.row = 0
@@ -90,7 +90,7 @@ class RowWriter:
         """In points, for the removed rows that state one."""
 
     def rewrite(self, row: Element) -> bool:
-        """Whether the row stays."""
+        """Give the row its new number and content, and return whether it stays."""
         cells, number = self._addresses.cells(row), self._addresses.row
         stays, position = not self._rows.loses(number, number), self._rows.position(number)
         if not stays and "ht" in row.attrib:
@@ -114,7 +114,7 @@ class RowWriter:
         return stays
 
     def _unshare(self, formula: Element, row: int, column: int) -> None:
-        """Only the first cell of a filled range holds the formula, and that cell may be removed."""
+        """Give a cell its own copy of a shared formula, since the one cell that holds it may be removed."""
         if formula.get("t") == "shared":
             if formula.text:
                 self._shared_formulas[formula.get("si")] = formula.text, row, column
@@ -151,13 +151,13 @@ class RowWriter:
 
 
 def _is_uncomputed(package: Package) -> bool:
-    """Libraries that cannot compute formulas ask for that to be done when the workbook is opened."""
+    """Whether the workbook asks to be computed when opened, as libraries that cannot compute formulas do."""
     settings = descendants(package.tree(package.workbook), "calcPr")
     return any(setting.get("fullCalcOnLoad") in ("1", "true") for setting in settings)
 
 
 def _has_value(cell: Element, uncomputed: bool) -> bool:
-    """In an uncomputed workbook a 0 is no result: XlsxWriter saves it for every formula."""
+    """Whether a formula has a saved result. XlsxWriter saves 0 for all, so if `uncomputed`, 0 is none."""
     value = child(cell, "v")
     if value is None:
         return child(cell, "is") is not None

@@ -18,7 +18,7 @@ _COPIES_OF_ROWS = {
 
 
 def edited_workbook(package: Package, edits: Mapping[str, SheetEdit]) -> bytes:
-    """`edits` are by sheet title. Raises `Unmovable` rather than lose or misplace anything."""
+    """Return the workbook with `edits`, keyed by sheet title. Raise `Unmovable` rather than lose anything."""
     sheets = package.sheets()
     edits = {title: edits.get(title, SheetEdit()) for title in sheets}
     maps = {
@@ -65,7 +65,7 @@ def _address(title: str, area: str) -> str:
 
 
 def _leave_a_row(table: Element, rows: RowMap) -> None:
-    """Excel calls a workbook damaged if a table in it has no row for data."""
+    """Leave an empty row in a table that would lose all its rows, or Excel calls the workbook damaged."""
     first, last = rows_of(table.attrib["ref"])
     first, last = first + int(table.get("headerRowCount", 1)), last - totals_rows(table)
     if 0 <= last - first < rows.loses(first, last):
@@ -86,7 +86,7 @@ def _move_pivot_source(cache: Element, references: References) -> None:
 
 
 def _move_chart(chart: Element, references: References) -> None:
-    """A chart holds a copy of the cells that it shows. Without that copy, it reads the cells again."""
+    """Move a chart's references, and drop its copy of the cells, so that it reads them again."""
     for parent in list(chart.iter()):
         for formula in children(parent, "f"):
             if references.moved(formula.text or "").changed:

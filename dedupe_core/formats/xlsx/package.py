@@ -24,7 +24,7 @@ class Relationship(NamedTuple):
 
 
 class Package:
-    """The trees that `tree` hands out may be edited, and `saved` writes them as they then are.
+    """The parts of a workbook. The trees that `tree` returns may be edited, and `saved` writes the edits.
 
     Tags keep their prefixes, and namespace declarations are plain attributes. Excel refers to prefixes in
     attribute values, so it refuses a part in which an XML library has renamed them.
@@ -55,7 +55,7 @@ class Package:
         return root
 
     def parse(self, part: str, take_row: Callable[[Element], object] | None = None) -> Element:
-        """A sheet's rows go to `take_row` one at a time, and are left out of the tree."""
+        """Parse a part. A sheet's rows go to `take_row` one at a time, and are left out of the tree."""
         builder, parser = TreeBuilder(), expat.ParserCreate()
         data: list[Element] = []
 
@@ -100,7 +100,7 @@ class Package:
             self.tree(self._names[_listing(part).lower()]).remove(link.element)
 
     def sheets(self) -> dict[str, Relationship]:
-        """By title, in the order of their tabs."""
+        """Return the sheets by title, in the order of their tabs."""
         links = self.relationships(self.workbook)
         listed = descendants(self.tree(self.workbook), "sheet")
         return {sheet.attrib["name"]: links[key] for sheet in listed for key in relationship_ids(sheet)}

@@ -90,7 +90,7 @@ class References:
         """The formulas for which each defined name or table stands, by the name in lower case."""
 
     def moved(self, formula: str, sheet: str = "", row: int = 0) -> Moved:
-        """`sheet` and `row` say where the formula stands, if it is in a cell."""
+        """Return the formula with its references moved. `sheet` and `row` locate its cell, if any."""
         reading = _Reading(self._sheets, self.names, sheet.casefold())
         result = Moved(
             _TOKEN.sub(reading.token, formula), reading.changed, reading.fault, bool(reading.fault)

@@ -104,7 +104,7 @@ class _Sheet:
                 yield number, cells
 
     def selected(self, selection: Selection) -> Iterator[tuple[str, Record, int]]:
-        """Each record with its place and its size."""
+        """Yield each record with its location and its size."""
         pick, required = self.header.picker(selection), self._columns(selection.required)
         for number, cells in self.records(selection.options):
             location, record = f"sheet {self.title}, row {number}", pick(_values(cells))
@@ -156,7 +156,7 @@ def _open(file: InputFile) -> Iterator[Any]:
 
 
 def _content(file: InputFile) -> bytes:
-    """Read whole, so that a failure of the storage cannot be mistaken for a fault in the workbook."""
+    """Read the whole file, so that a failure of the storage is not mistaken for damage in the workbook."""
     with open_seekable(file) as stream:
         if stream.size() > LARGEST_WORKBOOK:
             raise file.error(f"it is larger than the limit of {LARGEST_WORKBOOK >> 30} GiB.")

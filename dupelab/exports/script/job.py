@@ -17,7 +17,7 @@ from xxhash import xxh64_hexdigest
 from dupelab.exports.script.files import BATCH_ROWS, field_of, read_records
 from dupelab.exports.script.tokens import tokenise
 
-Place = tuple[int, int]
+Location = tuple[int, int]
 """The number of a document's file, and its row there."""
 STAGED = pa.schema({"file": pa.int64(), "row": pa.int64(), "text": pa.string()})
 
@@ -42,7 +42,7 @@ class Setting:
 
 
 class Document(NamedTuple):
-    place: Place
+    location: Location
     text: str
     scope: str
     rank: Any
@@ -57,7 +57,7 @@ class Job:
     setting: Setting
 
     def documents(self, file: int) -> Iterator[Document]:
-        """Those of one file that have a text. The others are never compared, so they stay."""
+        """Yield the documents of one file that have a text. The others are never compared, so they stay."""
         path, setting = self.files[file], self.setting
         wanted = [*setting.text, *filter(None, [setting.scope, setting.field])]
         absent, row = set(wanted) - ({"source"} - set(setting.text)), -1
@@ -93,7 +93,7 @@ class Job:
         )
 
     def as_words(self, document: Document) -> str:
-        """A word of lower-case ASCII for each token, so that any tool splits the text into just those.
+        """Spell each token as a word of lower-case ASCII, so that any tool splits the text into just those.
 
         A text shorter than a shingle is filled up to one, and a text without tokens matches only its copies.
         """
@@ -108,7 +108,7 @@ class Job:
         return "".join(word + scope for word in words)
 
     def stage(self, spell: Callable[[Document], str]) -> list[Path]:
-        """Parquet files for the tool to read, with each document's place and its text as `spell` gives it."""
+        """Write Parquet files for the tool, with each document's file, row and text as `spell` gives it."""
         (self.work / "staged").mkdir()
         with ProcessPoolExecutor(self.workers) as pool:
             paths = pool.map(partial(self.stage_file, spell), range(len(self.files)))
@@ -116,7 +116,7 @@ class Job:
 
     def stage_file(self, spell: Callable[[Document], str], file: int) -> Path:
         path = self.work / "staged" / f"{file:06d}.parquet"
-        rows = ({"file": file, "row": each.place[1], "text": spell(each)} for each in self.documents(file))
+        rows = ({"file": file, "row": each.location[1], "text": spell(each)} for each in self.documents(file))
         with pq.ParquetWriter(path, STAGED) as writer:
             while batch := list(islice(rows, BATCH_ROWS)):
                 writer.write(pa.Table.from_pylist(batch, STAGED))
@@ -125,9 +125,9 @@ class Job:
         return path
 
 
-def places_in(staged: list[Path]) -> list[Place]:
+def locations_in(staged: list[Path]) -> list[Location]:
     tables = (pq.ParquetFile(path).read(["file", "row"]).to_pydict() for path in staged)
-    return [place for table in tables for place in zip(table["file"], table["row"], strict=True)]
+    return [location for table in tables for location in zip(table["file"], table["row"], strict=True)]
 
 
 def digest_of(text: str) -> str:

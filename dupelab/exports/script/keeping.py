@@ -4,26 +4,26 @@ from collections.abc import Container, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from dupelab.exports.script.job import Job, Place, digest_of
+from dupelab.exports.script.job import Job, Location, digest_of
 
-Removals = dict[Place, Place | None]
+Removals = dict[Location, Location | None]
 """Each removed document, with the one kept in its stead where the tool tells."""
 
 
 class Copy(NamedTuple):
-    place: Place
+    location: Location
     digest: str
     length: int
     rank: Any
 
 
-def in_keep_order(job: Job, places: Container[Place]) -> list[Copy]:
-    """The documents at these places; of two that match, the earlier stays."""
+def in_keep_order(job: Job, locations: Container[Location]) -> list[Copy]:
+    """Return the documents at these locations, sorted so that of two that match, the earlier stays."""
     copies = [
-        Copy(each.place, digest_of(each.text), len(each.text), each.rank)
+        Copy(each.location, digest_of(each.text), len(each.text), each.rank)
         for file in range(len(job.files))
         for each in job.documents(file)
-        if each.place in places
+        if each.location in locations
     ]
     match job.setting.rule:
         case "longest":
@@ -31,23 +31,23 @@ def in_keep_order(job: Job, places: Container[Place]) -> list[Copy]:
         case "last":
             copies.reverse()
         case "random":
-            copies.sort(key=lambda copy: digest_of(f"{job.setting.seed} {copy.place}"))
+            copies.sort(key=lambda copy: digest_of(f"{job.setting.seed} {copy.location}"))
         case "highest" | "lowest":
-            ranks: dict[Place, Any] = {c.place: str(c.rank) for c in copies if c.rank not in (None, "")}
+            ranks: dict[Location, Any] = {c.location: str(c.rank) for c in copies if c.rank not in (None, "")}
             with suppress(ValueError):  # dates and names rank as text
-                ranks = {place: float(rank) for place, rank in ranks.items() if rank != "nan"}
-            ranked = [copy for copy in copies if copy.place in ranks]
-            ranked.sort(key=lambda copy: ranks[copy.place], reverse=job.setting.rule == "highest")
-            copies = ranked + [copy for copy in copies if copy.place not in ranks]
+                ranks = {location: float(rank) for location, rank in ranks.items() if rank != "nan"}
+            ranked = [copy for copy in copies if copy.location in ranks]
+            ranked.sort(key=lambda copy: ranks[copy.location], reverse=job.setting.rule == "highest")
+            copies = ranked + [copy for copy in copies if copy.location not in ranks]
     return copies
 
 
-def keep_one_of_each(job: Job, members: Iterable[tuple[Place, int]]) -> Removals:
-    """From each clustered document and the number of its cluster."""
+def keep_one_of_each(job: Job, members: Iterable[tuple[Location, int]]) -> Removals:
+    """Choose the removals, given each clustered document with the number of its cluster."""
     numbers = dict(members)
     clusters: dict[int, list[Copy]] = {}
     for copy in in_keep_order(job, numbers):
-        clusters.setdefault(numbers[copy.place], []).append(copy)
+        clusters.setdefault(numbers[copy.location], []).append(copy)
     protected, apart = set(job.setting.protect), dict[str, list[str]]()
     for first, second in job.setting.apart:
         apart.setdefault(first, []).append(second)
@@ -62,5 +62,5 @@ def keep_one_of_each(job: Job, members: Iterable[tuple[Place, int]]) -> Removals
                     spared.add(first if second == keeper.digest else second)
         for copy in cluster:
             if (kept := firsts[copy.digest] if copy.digest in spared else keeper) is not copy:
-                removals[copy.place] = kept.place
+                removals[copy.location] = kept.location
     return removals

@@ -39,7 +39,7 @@ def match_score(a: Shingled, b: Shingled, options: Options) -> float:
 
 def find_removals(job: Job, options: Options) -> Removals:
     documents = {
-        each.place: shingled(job, each, options["same_numbers"])
+        each.location: shingled(job, each, options["same_numbers"])
         for file in range(len(job.files))
         for each in job.documents(file)
     }
@@ -53,14 +53,14 @@ def find_removals(job: Job, options: Options) -> Removals:
     index = MinHashLSH(num_perm=options["num_perm"], params=options["params"])
     clusters, firsts = DisjointSet(range(len(order))), dict[tuple[str, str], int]()
     for rank, copy in enumerate(order):
-        document = documents[copy.place]
+        document = documents[copy.location]
         if (first := firsts.setdefault((copy.digest, document.scope), rank)) != rank:
             clusters.merge(first, rank)
             continue
         sketch = blank.copy()
         sketch.update_batch(document.shingles.tolist())
         scores = {
-            other: match_score(document, documents[order[other].place], options)
+            other: match_score(document, documents[order[other].location], options)
             for other in sorted(index.query(sketch))
         }
         matches = [other for other, score in scores.items() if score]
@@ -70,4 +70,4 @@ def find_removals(job: Job, options: Options) -> Removals:
             index.insert(rank, sketch)
         for other in matches:
             clusters.merge(other, rank)
-    return keep_one_of_each(job, ((copy.place, clusters[rank]) for rank, copy in enumerate(order)))
+    return keep_one_of_each(job, ((copy.location, clusters[rank]) for rank, copy in enumerate(order)))

@@ -28,10 +28,10 @@ class AtSpaces(WordTokenizer):
 
 
 def read_file(job: Job, _: Any, rank: int, world_size: int) -> Iterator[data.Document]:
-    """datatrove knows a document by its number in the task, so rows without a text are counted in."""
+    """Yield a document for every row, even without a text, since datatrove knows each by its position."""
     count = 0
     for document in job.documents(rank):
-        row = document.place[1]
+        row = document.location[1]
         yield from [data.Document("", "")] * (row - count)
         yield data.Document(job.as_words(document), str(row))
         count = row + 1

@@ -8,7 +8,7 @@ from nemo_curator.stages.deduplication.fuzzy import FuzzyDeduplicationWorkflow
 from nemo_curator.stages.text.deduplication import TextDuplicatesRemovalWorkflow
 
 from dupelab.exports.script.command import Options
-from dupelab.exports.script.job import Document, Job, digest_of, places_in
+from dupelab.exports.script.job import Document, Job, digest_of, locations_in
 from dupelab.exports.script.keeping import Removals, in_keep_order
 
 
@@ -34,9 +34,9 @@ def find_removals(job: Job, options: Options) -> Removals:
             output_path=str(kept),
             output_fields=["file", "row"],
         ).run()
-    if not (survivors := places_in(list(kept.rglob("*.parquet")))):
+    if not (survivors := locations_in(list(kept.rglob("*.parquet")))):
         raise ValueError("NeMo Curator wrote no documents.")
-    removed = set(places_in(staged)).difference(survivors)
+    removed = set(locations_in(staged)).difference(survivors)
     # It does not tell which copy it kept, so every text that a reviewer's verdict names stays.
     named = {*job.setting.protect, *(digest for pair in job.setting.apart for digest in pair)}
-    return {copy.place: None for copy in in_keep_order(job, removed) if copy.digest not in named}
+    return {copy.location: None for copy in in_keep_order(job, removed) if copy.digest not in named}

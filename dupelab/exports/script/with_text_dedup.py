@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 from dupelab.exports.script.command import Options
-from dupelab.exports.script.job import Job, places_in
+from dupelab.exports.script.job import Job, locations_in
 from dupelab.exports.script.keeping import Removals, keep_one_of_each
 
 CONFIG_TOML = """
@@ -39,5 +39,5 @@ def find_removals(job: Job, options: Options) -> Removals:
     offline = os.environ | {"HF_HUB_OFFLINE": "1"}
     subprocess.run([sys.executable, "-m", "text_dedup.minhash"], cwd=job.work, env=offline, check=True)
     clusters = pickle.loads((job.work / "clustered" / "clusters.pickle").read_bytes())
-    places = places_in(staged)
-    return keep_one_of_each(job, ((places[index], cluster) for index, cluster in clusters.items()))
+    locations = locations_in(staged)
+    return keep_one_of_each(job, ((locations[index], cluster) for index, cluster in clusters.items()))

@@ -185,18 +185,18 @@ def test_work_outlasts_a_restart_but_not_a_power_cut(tmp_path, corpus, monkeypat
 
     with pytest.raises(KeyboardInterrupt):
         find(corpus, CUTTING, tmp_path / "stopped", progress=cut_power)
-    for piece in (tmp_path / "cut").rglob("*.arrow"):
-        piece.write_bytes(bytes(piece.stat().st_size))
+    for shard in (tmp_path / "cut").rglob("*.arrow"):
+        shard.write_bytes(bytes(shard.stat().st_size))
     monkeypatch.setattr("dedupe_core.execution.staging._BOOT_ID", put(tmp_path / "boot", "another boot"))
-    markers = []
+    checkpoints = []
     find(
         corpus,
         CUTTING,
         tmp_path / "stopped",
-        progress=lambda *_: markers.append(any((tmp_path / "stopped").rglob("*.done"))),
+        progress=lambda *_: checkpoints.append(any((tmp_path / "stopped").rglob("*.done"))),
     )
     find(corpus, CUTTING, tmp_path / "cut")
-    assert markers[0] and output_state(tmp_path / "cut") == output_state(tmp_path / "stopped")
+    assert checkpoints[0] and output_state(tmp_path / "cut") == output_state(tmp_path / "stopped")
 
 
 def test_work_is_not_resumed_for_another_command_or_changed_input(tmp_path, corpus):
@@ -238,9 +238,9 @@ def test_input_is_never_overwritten(tmp_path):
     out = run_on(tmp_path, families(1, 30)).folder
     before = output_state(tmp_path / "out")
     (link := tmp_path / "link.jsonl").symlink_to(tmp_path / "out" / "kept" / "corpus.jsonl")
-    for place in (out / "kept", out / "kept" / "corpus.jsonl", link):
+    for given in (out / "kept", out / "kept" / "corpus.jsonl", link):
         with pytest.raises(DupelabError, match="is input"):
-            find([str(place)], Config(), out, and_apply=True, overwrite=True)
+            find([str(given)], Config(), out, and_apply=True, overwrite=True)
     with pytest.raises(DupelabError, match="is a file"):
         find([str(link)], Config(), tmp_path / "corpus.jsonl", overwrite=True)
     assert output_state(tmp_path / "out") == before

@@ -104,7 +104,7 @@ def test_urls_that_differ_only_in_their_queries_are_not_taken_for_one(site, tmp_
 
 
 @pytest.mark.parametrize(
-    ("place", "shown"),
+    ("given", "shown"),
     [
         ("https://token@host/a@b.jsonl?x=/y?z#part", "https://host/a@b.jsonl"),
         ("sftp://ann:p@ss@host:22/a.jsonl", "sftp://host:22/a.jsonl"),
@@ -115,5 +115,5 @@ def test_urls_that_differ_only_in_their_queries_are_not_taken_for_one(site, tmp_
         ("/data/a.jsonl?download=true", "/data/a.jsonl?download=true"),
     ],
 )
-def test_redact(place, shown):
-    assert redact(place) == shown
+def test_redact(given, shown):
+    assert redact(given) == shown

@@ -50,8 +50,8 @@ def test_each_file_comes_once():
     assert names("d/b.jsonl", "d", "d/*.jsonl", "./d/../d/a.jsonl") == ["b.jsonl", "a.jsonl"]
 
 
-@pytest.mark.parametrize("place", ["d", "d/**/*.jsonl", "d/*"])
-def test_hidden_files_studies_and_results_are_left_out(place):
+@pytest.mark.parametrize("given", ["d", "d/**/*.jsonl", "d/*"])
+def test_hidden_files_studies_and_results_are_left_out(given):
     make(
         "d/a.jsonl",
         "d/.b.jsonl",
@@ -61,7 +61,7 @@ def test_hidden_files_studies_and_results_are_left_out(place):
         "d/out/kept/a.jsonl",
     )
     make("d/old/run.json", "d/old/removed.parquet", "d/old/kept/a.jsonl")
-    assert names(place, exclude="d/out") == ["a.jsonl"]
+    assert names(given, exclude="d/out") == ["a.jsonl"]
 
 
 def test_results_can_be_named():
@@ -72,7 +72,7 @@ def test_results_can_be_named():
 
 
 @pytest.mark.parametrize(
-    ("place", "cause"),
+    ("given", "cause"),
     [
         ("missing.jsonl", "no such file"),
         ("*.parquet", "no file matches"),
@@ -86,12 +86,12 @@ def test_results_can_be_named():
         ("nonsense://a", "nonsense"),
     ],
 )
-def test_what_cannot_be_read_is_refused(place, cause):
+def test_what_cannot_be_read_is_refused(given, cause):
     make("empty/.hidden", "a.jsonl.xz", "old/a.xls", "links/a.jsonl", "odd/\udcff.jsonl")
     UPath("links/b.jsonl").symlink_to("gone")
     os.mkfifo("pipe.jsonl")
     with pytest.raises(DupelabError, match=cause):
-        names(place)
+        names(given)
 
 
 @pytest.mark.parametrize(
@@ -102,9 +102,9 @@ def test_a_missing_back_end_is_named(monkeypatch, protocol, package, advice):
     monkeypatch.setitem(sys.modules, package, None)
     monkeypatch.delitem(import_module("fsspec.registry")._registry, protocol, raising=False)
     make("a.jsonl")
-    for place, out in ((f"{protocol}://bucket/data", "out"), ("a.jsonl", f"{protocol}://bucket/out")):
+    for given, out in ((f"{protocol}://bucket/data", "out"), ("a.jsonl", f"{protocol}://bucket/out")):
         with pytest.raises(DupelabError, match=advice):
-            find([place], configure(), out)
+            find([given], configure(), out)
 
 
 @pytest.mark.parametrize(
@@ -140,14 +140,14 @@ def test_an_evaluation_file_in_the_input_folder_is_the_reference_only(spelling):
         find(["d/test.jsonl"], config, "other")
 
 
-@pytest.mark.parametrize("place", ["corp", "corp/*", "corp/**/*.jsonl"])
-def test_the_users_files_in_an_output_folder_are_read(place):
+@pytest.mark.parametrize("given", ["corp", "corp/*", "corp/**/*.jsonl"])
+def test_the_users_files_in_an_output_folder_are_read(given):
     make("corp/en/a.jsonl", "corp/de/a.jsonl")
     find(["corp/en"], configure(), "corp/en", and_apply=True)
-    listing = list_input([place])
+    listing = list_input([given])
     assert (
         [file.name for file in listing.files]
-        == names(place, exclude="corp/en")
+        == names(given, exclude="corp/en")
         == ["de/a.jsonl", "en/a.jsonl"]
     )
     assert listing.notes == ["Left out of the input, as results of an earlier run: en/kept."]
@@ -187,11 +187,11 @@ def test_a_glob_follows_a_link_to_a_folder():
     assert names("d/*/*.jsonl") == ["linked/b.jsonl"]
 
 
-@pytest.mark.parametrize("place", ["job/d", "job/d/*.jsonl"])
+@pytest.mark.parametrize("given", ["job/d", "job/d/*.jsonl"])
 @pytest.mark.parametrize("home", ["job", "moved"])
-def test_a_shard_added_after_find_is_named(tmp_path, place, home):
+def test_a_shard_added_after_find_is_named(tmp_path, given, home):
     make("job/d/a.jsonl")
-    find([place], configure(), "job/out")
+    find([given], configure(), "job/out")
     make("job/d/b.jsonl")
     UPath("job").rename(home)
     assert apply(f"{home}/out").left_out == (str(tmp_path / home / "d/b.jsonl"),)
