@@ -54,13 +54,13 @@ def write_jsonl(path: Path, rows: Iterable[Any]) -> Path:
 
 def put(path: Path, content: str | bytes) -> Path:
     """Write bytes or text, compressed as the suffix says."""
-    content = content.encode() if isinstance(content, str) else content
+    data: bytes = content.encode() if isinstance(content, str) else content
     if path.suffix == ".gz":
-        content = gzip.compress(content, 1)
+        data = gzip.compress(data, 1)
     elif path.suffix == ".zst":
-        content = pa.compress(content, "zstd", asbytes=True)
+        data = pa.compress(data, "zstd", asbytes=True)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content)
+    path.write_bytes(data)
     return path
 
 

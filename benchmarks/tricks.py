@@ -83,7 +83,7 @@ def _use_one_tokeniser() -> None:
 def _parse_json_in_python() -> None:
     from dedupe_core.formats.json import parsing
 
-    parsing.all_objects = lambda data, spans: False
+    parsing.all_objects = lambda block, spans: False
 
 
 WITHOUT: dict[str, Callable[[], None]] = {

@@ -39,7 +39,7 @@ class Input(ConfigModel):
     id: FieldName | None = None
     source: FieldName | None = None
     vectors: FieldName | None = None
-    """A field of precomputed embeddings. Rows are then identical only if their vectors are, and need no text."""
+    """A field of precomputed embeddings. Rows then need no text, and are identical only if vectors are."""
     roles: tuple[FieldName, ...] | None = Field(None, min_length=1)
     """The turns of a chat to compare, or "all". Unless told, similarity leaves out system turns."""
     ignore_in_turns: tuple[str, ...] = TURN_BOOKKEEPING

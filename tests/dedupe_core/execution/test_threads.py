@@ -38,7 +38,7 @@ def test_large_files_are_handled_side_by_side():
 
 
 def test_small_files_take_turns(monkeypatch):
-    monkeypatch.setattr("dedupe_core.execution.threads._LONGEST_WAIT", 60)
+    monkeypatch.setattr("dedupe_core.execution.threads._MAX_WAIT_SECONDS", 60)
     assert not meet(file_size=10, wait=0)
 
 
