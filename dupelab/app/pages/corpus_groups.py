@@ -73,8 +73,5 @@ def families(now: Snapshot) -> None:
     st.session_state[key] = bool(protected[family])
     st.toggle("Protect this family", key=key, on_change=lambda: protect(family, now, st.session_state[key]))
     if pool.facts.projected:
-        ui.aside(
-            f"The scan saw {len(texts):,} of its texts. Protection covers those and their matches, so "
-            "others can still go."
-        )
+        ui.aside(f"The study holds {len(texts):,} of its texts. Protection covers the whole family.")
     cards.read_pair(now, pair_key(int(texts["digest"].iloc[0]), int(others["digest"].iloc[other])), "family")

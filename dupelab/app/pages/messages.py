@@ -46,21 +46,23 @@ PHRASES = {
     # Scanning
     "Fill it with `dupelab scan`": "Scan a corpus on the Corpus page",
     "Make one with `dupelab scan`": "Scan a corpus on the Corpus page to make one",
-    "`dupelab compare --all` lists them": "“All settings” on the Compare page lists them",
+    "so it takes a scan with {} anchors": "so scan again with “Documents to follow” set to {}",
+    "Pass --memory-limit {}MiB, or split the corpus": "It needs {} MiB. Split the corpus",
+    "Pass --memory-limit {}MiB or more": "They need a limit of {} MiB. Split the corpus",
+    # Studies of format 1 store these reasons why a setting has no figures
     "scan again with that --model": "scan again with that name under “Embedding model”",
     "or scan with --model or --vectors": "or scan again with “Compare by meaning too” or “Embeddings”",
     "scan with --anchors {}": "scan again with “Documents to follow” set to {}",
     "must be extended (scan --add)": "must be extended",
     "and judge it with `dupelab audit`": "and judge it under “Audit” on the Run page",
-    "Pass --memory-limit {}MiB, or split the corpus": "It needs {} MiB. Split the corpus",
-    "Pass --memory-limit {}MiB or more": "They need a limit of {} MiB. Split the corpus",
     # Running
     "Pass --reference PATH, or list `paths` under [reference]": "Name one under “Evaluation set”",
     "--out, or pass --overwrite if that is an earlier result": "“Output folder”",
     "exists already. Pass --overwrite to write it again": "exists already. Choose another “Output folder”",
     "would replace it. Choose another --out": "would replace it. Choose another “Output folder”",
     "Give the whole URL to `dupelab run`, which finds and applies at once, or download": "Download",
-    "`dupelab apply` writes the kept documents to": "No kept documents are in",
+    "Name the evaluation set with --reference": "Name it under “Evaluation set”",
+    "Pass --vectors FIELD to use": "Scan with a field under “Embeddings” to use",
     # Files that go out and come in
     ", or pass --overwrite": "",
     "part of its corpus. Choose another --out": "part of its corpus. Choose another name",

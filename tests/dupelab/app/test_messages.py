@@ -10,6 +10,7 @@ import pytest
 from dedupe_core.errors import DupelabError
 from dedupe_core.formats.base import FORMATS
 from dupelab.api import runs
+from dupelab.api.presets import preset_names, preset_note
 from dupelab.app.pages.corpus_form import FORMAT_TITLES
 from dupelab.app.pages.messages import PHRASES, for_app
 from tests.support.corpora import write_jsonl
@@ -49,6 +50,7 @@ def strings_in_source():
 def test_the_app_can_word_every_message_in_the_source():
     # A single word is part of a command that is shown as one, to be copied.
     messages = [(name, text) for name, text in strings_in_source() if " " in text]
+    messages += [(name, preset_note(name)) for name in preset_names()]
     assert sum(bool(COMMAND_LINE.search(text)) for _, text in messages) > 20
     assert [(name, text) for name, text in messages if COMMAND_LINE.search(for_app(text))] == []
 
