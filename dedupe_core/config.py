@@ -41,6 +41,8 @@ class Keep(ConfigModel):
     protect: tuple[Digest, ...] = ()
     exempt: tuple[Digest, ...] = ()
     """Texts that are compared with nothing, so that all their copies stay."""
+    times_as_text: bool = False
+    """Whether a `field` of durations, or of times with offsets from UTC, ranks as text."""
     evaluation_stays: bool = True
     """Whether, where the input has named splits, the rows of test and validation splits all stay."""
 

@@ -29,7 +29,9 @@ def input_from_v1(table: Any) -> Any:
 
 
 def keep_from_v1(table: Any) -> Any:
-    """Format 1 knew nothing of splits."""
+    """Format 1 knew nothing of splits, and ranked times as text."""
+    if isinstance(table, Mapping) and table.get("field"):
+        table = _with_defaults(table, times_as_text=True)
     return _with_defaults(table, evaluation_stays=False)
 
 

@@ -45,7 +45,7 @@ class ComponentBatch(NamedTuple):
         )
         gathered = (read_group(*source) for source in self.sources)
         parts = ((batch, np.arange(len(batch))) for batch in gathered)
-        return Documents(_arranged(parts, self.sizes, order, allocator), space=allocator)
+        return Documents(_arranged(parts, self.sizes, order, allocator), allocator=allocator)
 
 
 def gather_batches(

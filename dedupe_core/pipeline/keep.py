@@ -16,6 +16,7 @@ from dedupe_core.text.documents import field_column
 
 _PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _NUMBER_OR_LOCAL_DATE = rf"{_PLAIN_NUMBER}|^[+-]?[\d.,' ]+%?$|^\d\d?[/.-]\d\d?[/.-]\d\d"
+_DURATION = r"^(?:(?P<days>\d+) days?,? )?(?P<hours>\d+)(?P<rest>:\d\d(?::\d\d(?:\.\d+)?)?)$"
 
 
 def rule_priority(keep: Keep, positions: np.ndarray, lengths: np.ndarray, digests: np.ndarray) -> np.ndarray:
@@ -38,6 +39,8 @@ def keep_priority(runner: TaskRunner, corpus: Corpus, keep: Keep) -> np.ndarray:
     values = corpus.fetch(runner, "ranking", np.arange(len(corpus)), [column])[column]
     if values.type == pa.large_string():
         values = _rankable(values, keep.field)
+    if values.type == pa.large_string() and not keep.times_as_text:
+        values = _as_times(values)
     direction = "descending" if keep.rule == "highest" else "ascending"
     return pc.rank(values, sort_keys=direction, tiebreaker="first").to_numpy()
 
@@ -57,6 +60,19 @@ def _rankable(values: pa.ChunkedArray, field: str) -> pa.ChunkedArray:
             "Write numbers as 1234.5 and dates as 2024-12-31, and leave missing values empty."
         )
     return values
+
+
+def _as_times(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Read durations, and times with an offset from UTC, as what they are. As text they rank wrongly."""
+    with contextlib.suppress(pa.ArrowInvalid):
+        return values.cast(pa.timestamp("ns", "UTC"))
+    parts = pc.extract_regex(values, _DURATION)
+    if parts.null_count > values.null_count:
+        return values
+    days, hours, rest = (pc.struct_field(parts, name) for name in ("days", "hours", "rest"))
+    return pc.binary_join_element_wise(
+        pc.utf8_lpad(days, 10, "0"), pc.utf8_lpad(hours, 10, "0"), rest, pa.scalar("", values.type)
+    )
 
 
 def protected(keep: Keep, digests: np.ndarray, representatives: np.ndarray) -> np.ndarray:

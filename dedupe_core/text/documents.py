@@ -40,11 +40,11 @@ def field_column(name: str) -> str:
 class Documents:
     """A table with a `text` column, and a `field_column` for each other field that a stage reads."""
 
-    def __init__(self, table: pa.Table, lasting: bool = False, space: Allocator = IN_MEMORY) -> None:
+    def __init__(self, table: pa.Table, lasting: bool = False, allocator: Allocator = IN_MEMORY) -> None:
         """Set `lasting` if many settings will read these documents, to cache more of their views."""
         self.table = table
         self._lasting = lasting
-        self._space = space
+        self._allocator = allocator
         self._views: dict[Hashable, Any] = {}
         self._tokens: dict[Hashable, Ragged] = {}
 
@@ -99,7 +99,7 @@ class Documents:
     def with_texts(self, texts: pa.Array | pa.ChunkedArray) -> "Documents":
         """The same documents under other texts, and without their fields."""
         identities = {IDENTITY: self.table[IDENTITY]} if self.has_identities else {}
-        return Documents(pa.table({"text": texts} | identities), self._lasting, self._space)
+        return Documents(pa.table({"text": texts} | identities), self._lasting, self._allocator)
 
     def chunks(self) -> Iterator["Documents"]:
         """Yield the documents in consecutive parts that are small enough for the processor's cache."""
@@ -116,7 +116,7 @@ class Documents:
         return part
 
     def each_chunk(self, function: Callable[["Documents"], Value]) -> Iterator[Value]:
-        return in_threads(function, self.chunks(), self._space.threads)
+        return in_threads(function, self.chunks(), self._allocator.threads)
 
     def view(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Return the value cached under `key`, computing it the first time."""
@@ -127,7 +127,7 @@ class Documents:
     def tokens(self, shingling: Shingling) -> Ragged:
         """Each document's tokens in order. Chunks that are taken later share them."""
         if (kind := (shingling.unit, shingling.normalisation)) not in self._tokens:
-            if self._space.on_disk:
+            if self._allocator.on_disk and len(batches(self.texts.sizes, CHUNK_BYTES)) > 1:
                 self._tokens[kind] = self._joined(lambda chunk: chunk.tokens(shingling))
             else:
                 self._tokens[kind] = tokenise(self.texts, shingling.normalisation, shingling.unit == "char")
@@ -177,7 +177,7 @@ class Documents:
         return self.view(key, lambda: Sets(self._joined(members), self._lasting))
 
     def _joined(self, rows: Callable[["Documents"], Ragged]) -> Ragged:
-        return self._space.join(self.each_chunk(rows))
+        return self._allocator.join(self.each_chunk(rows))
 
 
 def _whole(column: pa.ChunkedArray) -> pa.Array:

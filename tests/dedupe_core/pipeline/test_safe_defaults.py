@@ -228,3 +228,18 @@ def test_no_passage_is_cut_from_an_evaluation_row(tmp_path):
     dupelab.run(tmp_path / "in", {"stage": [{"method": "line"}]}, out=tmp_path / "out")
     left = {split: (tmp_path / "out" / "kept" / f"{split}.jsonl").read_text() for split in ("train", "test")}
     assert (left["train"].count(BEFORE), left["test"].count(BEFORE)) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("2024-03-01T12:00:00+05:00", "2024-03-01T09:00:00Z"),
+        ("9:00:00", "10:00:00"),
+        ("2:00:00", "1 day, 1:00:00"),
+    ],
+)
+def test_times_rank_as_times(tmp_path, earlier, later):
+    rows = [{"id": str(n), "text": BEFORE, "at": at} for n, at in enumerate([earlier, later, None])]
+    keep = {"rule": "highest", "field": "at"}
+    assert removals(run_on(tmp_path, rows, configure(keep=keep))) == {"0": "1", "2": "1"}
+    assert removals(run_on(tmp_path, rows, configure(keep=keep, version=1))) == {"1": "0", "2": "0"}
