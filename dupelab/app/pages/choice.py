@@ -55,9 +55,7 @@ def selector(
         name: f"{words[name]} ({name})" + ", recommended" * (name == comparison.recommended) for name in names
     }
     st.session_state[f"{key}-box"] = shown[current]
-    st.selectbox(
-        title, shown.values(), key=f"{key}-box", on_change=remember, filter_mode="contains", width=820
-    )
+    st.selectbox(title, shown.values(), key=f"{key}-box", on_change=remember, width=820)
     return current
 
 

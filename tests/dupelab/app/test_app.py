@@ -76,9 +76,7 @@ def test_from_a_scan_through_twenty_keys_to_a_configuration_that_runs(app, new_v
 
     go(page, "Approve")
     choose(page, "Setting", "minhash-w5-t0.8-16x7")
-    study = Study(tmp_path / "study.duckdb")
-    if study.approvals.concerns("minhash-w5-t0.8-16x7", study.snapshot()):  # the labels may spare enough
-        page.get_by_text("Yes, remove that much").click()
+    page.get_by_text("Yes, remove that much").click()
     press(page, "Approve")
     shutil.copy(download(page, "dedupe.toml"), tmp_path / "dedupe.toml")
     config = tomllib.loads((tmp_path / "dedupe.toml").read_text())
