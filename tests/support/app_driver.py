@@ -1,6 +1,7 @@
 """Studies to open in the app, and the moves that browser tests make in it."""
 
 import json
+import re
 from urllib.parse import urlencode
 
 from playwright.sync_api import expect
@@ -79,7 +80,11 @@ def choose(page, label, option):
     box.click()
     if box.is_editable():
         box.fill(option)
-    page.get_by_role("option", name=option).first.click()
+    # One setting's name can be the start of another's, so a match of the whole name comes first.
+    partial = page.get_by_role("option", name=option)
+    whole = partial.filter(has_text=re.compile(rf"(^|\(){re.escape(option)}($|\))".replace("/", r"\/")))
+    expect(partial.first).to_be_visible()
+    (whole if whole.count() else partial).first.click()
     settle(page)
 
 
