@@ -23,7 +23,7 @@ _FIRST_LOOK = 50
 _MAX_FORECAST = 2000
 _ABNORMAL_RATIO, _ABNORMAL_COUNT = 2, 10
 """A source is named if it loses this many times the others' share, and at least so many documents."""
-_MAX_USEFUL_WIDTH = 0.4
+_MAX_USEFUL_WIDTH = 0.3
 """A share whose interval is wider than this is not worth a sentence."""
 
 _IMPORTS = (

@@ -60,7 +60,9 @@ class Outcomes:
         draws = (share.draws * covered - right - unknown * _PROPORTIONS) / np.maximum(going, 1)
         draws = np.where(spared > 0, draws.clip(0, 1), share.draws)
         low, estimate, high = quantiles(draws)
-        low[share.low == 0], high[share.high == 1] = 0, 1
+        # Only labels that all go one way leave room for no exception, and the spared ones count among them.
+        unspared = self.posterior.removal_precision
+        low[unspared.low == 0], high[unspared.high == 1] = 0, 1
         return Share(draws, estimate, low, high, share.defined & (going[:, 0] > 0.5), share.counted)
 
     @cached_property
