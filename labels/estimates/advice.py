@@ -110,7 +110,7 @@ class Adviser:
         left = figures.duplicates_left
         return _join(
             f"Run {figures.title}. Beyond identical texts it removes {self._removes(row)}, "
-            f"about {wrong:,.0f} of them wrongly (at most {most_wrong:,.0f}).",
+            f"{_about(wrong)} of them wrongly (at most {most_wrong:,.0f}).",
             f"About {counted(left.estimate, 'duplicate')} would stay." if left else "",
             self._hardest_hit(row),
         )
@@ -178,7 +178,7 @@ class Adviser:
         wrong = np.clip(more[row] - right[row], 0, more[row])
         return (
             f"The next looser step is {self.figures[row].title}. It removes {more[row]:,.0f} more, "
-            f"about {wrong:,.0f} of them wrongly."
+            f"{_about(wrong)} of them wrongly."
         )
 
     def _more_labels(self) -> int | None:
@@ -258,6 +258,10 @@ def _shortfall(pool_share: Interval | None) -> str:
     if _is_useful(pool_share):
         return f"{counts} It covers {format_interval(pool_share)} of the duplicate pairs that the scan found."
     return counts
+
+
+def _about(count: float) -> str:
+    return f"about {count:,.0f}" if round(count) else "probably none"
 
 
 def _is_useful(share: Interval | None) -> bool:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 from dedupe_core.wording import counted
@@ -114,8 +113,11 @@ class Comparison:
     def shortlist(self, count: int) -> list[tuple[Figures, int]]:
         """Return the best settings that remove anything, one for each result, and how many more share it."""
         repeats = Counter(each.same_as for each in self.figures)
-        distinct = (each for each in self.figures if not each.same_as and each.removals and each.removals[0])
-        return [(each, repeats[each.setting.name]) for each in islice(distinct, count)]
+        distinct = [each for each in self.figures if not each.same_as and each.removals and each.removals[0]]
+        # The closest rivals come right after the recommended setting, even if they do not qualify yet.
+        leading = {self.recommended, *self.advice.rivals[: count // 2]}
+        distinct.sort(key=lambda each: each.setting.name not in leading)
+        return [(each, repeats[each.setting.name]) for each in distinct[:count]]
 
     def to_json(self) -> dict[str, Any]:
         return {

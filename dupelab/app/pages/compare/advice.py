@@ -23,8 +23,6 @@ def draw(now: Snapshot) -> None:
     if name := comparison.recommended:
         ui.note(advice.summary, "good", "Recommended")
         choice.summary(now, comparison[name])
-        if advice.spared:
-            ui.aside(advice.spared)
     else:
         ui.note(
             advice.summary,
