@@ -1,10 +1,11 @@
 """How right each setting's removals are, and what it leaves, once an approval has spared some of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import gammaincinv
 
 from labels.estimates.bins import DRAWS, Sums
 from labels.estimates.features import closeness
@@ -14,9 +15,12 @@ from labels.estimates.sparing import Approved
 from labels.estimates.totals import LeftPairs, as_matrix, removal_weight
 from labels.pool.pool import Judged, Pool, pair_codes
 
-_PROPORTIONS = np.random.default_rng(2).permutation((np.arange(DRAWS) + 0.5) / DRAWS) ** 2
+_UNIFORMS = np.random.default_rng(2).permutation((np.arange(DRAWS) + 0.5) / DRAWS)
+_PROPORTIONS = np.random.default_rng(3).permutation(_UNIFORMS) ** 2
 """Draws of the share of right removals among those spared for being told apart from another of their cluster.
 At most one of two such texts duplicates the kept copy, so the draws lean low."""
+_MAX_UNMET = 3
+"""The rule of three: a sample can miss every wrong removal although it should have met this many."""
 _FARTHER = 0.15
 """Extra room at the high end of the duplicates left, since only each document's closest pair is counted."""
 
@@ -49,16 +53,30 @@ class Outcomes:
 
     @cached_property
     def removal_precision(self) -> Share:
-        if self.approved is self.pool:
-            return self.posterior.removal_precision
+        """The share of right removals. A sample with few wrong ones gets the ends of a Poisson count."""
+        spares = self.approved is not self.pool
+        share = self._after_sparing() if spares else self.posterior.removal_precision
+        before = [_before(judged)[0] for judged in self.approved.judged.values()]
+        unsampled = np.array([removal_weight(self.pool, each) - 1 for each in before]).clip(0)
+        total = np.maximum([len(each.removed) * self.pool.facts.anchor_weight for each in before], 1)
+        low = np.minimum(share.low, 1 - _MAX_UNMET * unsampled / total).clip(0)
+        if not spares:
+            return replace(share, low=low)
+        met = (1 - share.estimate) * total / np.maximum(unsampled, 1e-6)
+        fewest = np.floor(gammaincinv(np.maximum(met, 1e-6), 0.025) * unsampled)
+        return replace(share, low=low, high=np.where((unsampled > 0) & (fewest == 0), 1, share.high))
+
+    def _after_sparing(self) -> Share:
         share = Share.of(*self.posterior.count(self.removal_sums))
         # The share still covers the removals that are spared outside the sample, so they are subtracted.
         outside = np.array([self._outside_sample(judged) for judged in self.approved.judged.values()])
         spared, right, unknown = outside.T[:, :, None]
         covered = self.removal_sums.sizes
         going = covered - spared
-        draws = (share.draws * covered - right - unknown * _PROPORTIONS) / np.maximum(going, 1)
-        draws = np.where(spared > 0, draws.clip(0, 1), share.draws)
+        unseen = np.array([[self._unseen(judged)] for judged in self.approved.judged.values()])
+        draws = share.draws * covered - right - unknown * _PROPORTIONS
+        draws /= np.maximum(going - unseen * _UNIFORMS, 1)
+        draws = np.where(spared + unseen > 0, draws.clip(0, 1), share.draws)
         low, estimate, high = quantiles(draws)
         # Only labels that all go one way leave room for no exception, and the spared ones count among them.
         unspared = self.posterior.removal_precision
@@ -85,6 +103,19 @@ class Outcomes:
         """The outcome of each labelled pair, by its code."""
         observations = self.posterior.observations
         return pd.Series(observations.duplicate, self.pool.codes[observations.rows])
+
+    def _unseen(self, judged: Judged) -> int:
+        """Count the documents that are no anchors and may be spared wrong removals.
+
+        The study does not follow what becomes of them, but the setting flags a pair in which they were told
+        apart from a longer text.
+        """
+        if not self.pool.facts.projected:
+            return 0
+        observations = self.posterior.observations
+        rows = observations.rows[observations.duplicate == 0]
+        shorter = np.unique(self.pool.pairs["b"].to_numpy()[rows[np.isin(rows, judged.flagged)]])
+        return int((~self.pool.documents["anchor"].to_numpy()[shorter]).sum())
 
     def _outside_sample(self, judged: Judged) -> tuple[int, int, int]:
         """Count the removals spared by name outside the sample, those labelled right, and those unknown."""

@@ -246,3 +246,10 @@ def test_corpora_with_next_to_no_pairs(tmp_path, texts):
     for figures in comparison.figures:
         assert (figures.precision is None) == (figures.flagged_pairs == 0)
         assert (figures.removal_precision is None) == (figures.removals.estimate == 0)
+
+
+def test_a_sample_of_anchors_without_a_wrong_removal_proves_no_perfection(truth):
+    sampled = scan(truth.plan, anchors=truth.whole.facts.distinct // 4)
+    rows = sampled.removal_pairs(sampled.judged[STRICT])
+    labels = labels_of(sampled, [(row, "equal") for row in rows], np.ones(len(sampled.pairs)))
+    assert compare(sampled, labels)[STRICT].removal_precision.low <= 1 - 2 / len(rows)

@@ -1,4 +1,4 @@
-"""The recommendation, and the trade-offs behind it."""
+"""The recommendation, what to do next, and a short list of the best settings."""
 
 import pandas as pd
 import streamlit as st
@@ -7,10 +7,9 @@ from dupelab import charts
 from dupelab.app.pages import choice, tool, ui
 from labels.decisions.approval import EXACT
 from labels.estimates.figures import Comparison, Figures
-from labels.estimates.tables import NO_SHINGLES, settings_table
+from labels.estimates.tables import settings_table
 from labels.intervals import format_floor, format_interval
 from labels.store.snapshot import Snapshot
-from labels.verdicts import OUTSIDE
 
 _SHOWN = 5
 
@@ -47,33 +46,8 @@ def draw(now: Snapshot) -> None:
             )
         elif table.loc[table["plain"], "removals"].any():
             _without_labels(table)
-    if table["removal_precision"].notna().any():
+    if table["removal_precision"].notna().any() and table["removals"].any():
         _shortlist(comparison)
-
-
-def trade_offs(now: Snapshot) -> None:
-    comparison = tool.comparison(now)
-    table = settings_table(comparison)
-    if table["precision"].isna().all():
-        ui.note("Precision and recall come from labels, and there are none to go by yet.")
-        ui.next_step("Label", "Start labelling")
-        return
-    ui.aside(
-        "Precision is the share of flagged pairs that are duplicates; recall is the share of duplicate "
-        "pairs that are flagged. The grey line joins the settings that no other beats. Click a mark for its "
-        "figures."
-    )
-    picture, words = st.columns([5, 3], gap="large")
-    with picture:
-        ui.chart(charts.precision_recall(table), "pairs", lambda mark: choice.choose(mark["name"]))
-    with words:
-        _details(now, comparison, choice.chosen(comparison))
-    if comparison.advice.shortfall:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            ui.note(comparison.advice.shortfall)
-            ui.next_step("Label", "Label less alike pairs", primary=False, queue=OUTSIDE)
-    if tool.target() == tool.OURS:
-        _by_cutoff(table, now.floor)
 
 
 def _next_steps(now: Snapshot, comparison: Comparison) -> None:
@@ -108,8 +82,8 @@ def _shortlist(comparison: Comparison) -> None:
         }
         for figures, repeats in comparison.shortlist(_SHOWN)
     ]
-    columns = {title: title for title in rows[0]}
-    ui.table(pd.DataFrame(rows), columns | {"Removed": ui.number("Removed", "%,.0f")})
+    table = pd.DataFrame(rows)
+    ui.table(table, {title: title for title in table} | {"Removed": ui.number("Removed", "%,.0f")})
 
 
 def _standing(figures: Figures, comparison: Comparison) -> str:
@@ -133,22 +107,3 @@ def _details(now: Snapshot, comparison: Comparison, name: str) -> None:
         ui.section(figures.setting.describe(), name)
         choice.offer_approval("Approve this one", name, primary=False)
     choice.summary(now, figures)
-    if spared := figures.describe_other_data(comparison.floor):
-        ui.aside(spared)
-
-
-@st.fragment
-def _by_cutoff(table: pd.DataFrame, floor: float) -> None:
-    series = table[table["plain"]].dropna(subset="cutoff")
-    with st.container(horizontal=True, vertical_alignment="center"):
-        ui.section(
-            "As the threshold loosens", "Recall rises and precision falls. The shades are 95% intervals."
-        )
-        kinds = sorted(set(series.loc[series["method"] == "minhash", "shingles"]))
-        shingles = st.segmented_control(
-            "Shingles", kinds, default="5 words", required=True, label_visibility="collapsed"
-        )
-    methods = sorted(set(series.loc[series["shingles"].isin([shingles, NO_SHINGLES]), "method"]))
-    for column, method in zip(st.columns(len(methods), gap="large"), methods, strict=True):
-        with column:
-            ui.chart(charts.against_cutoff(table, method, shingles, floor), f"cutoff-{method}")
