@@ -19,7 +19,7 @@ from labels.review.labelling import Labelling
 from labels.review.strategy import Strategy
 from labels.store.stored import StoredStudy
 from labels.texts import Text
-from labels.verdicts import AUDIT, REVIEWER_AND_PAIR, standing
+from labels.verdicts import AUDIT, REVIEWER_AND_PAIR, settlements, standing
 
 _COLUMNS = ("pair", "id_a", "id_b", "text_a", "text_b", "label", "note", "source_a", "source_b")
 PAIR_COLUMNS = (*_COLUMNS, "audit")
@@ -61,6 +61,7 @@ def label_rows(study: StoredStudy) -> list[Row]:
     # An undo changes a label too, so `time` is that of the reviewer's last entry for the pair.
     labels = standing(log.assign(time=log.groupby(REVIEWER_AND_PAIR)["time"].transform("last")))
     labels = labels.assign(label=labels["verdict"], exported_label=labels["verdict"])
+    labels["settles"] = labels.index.isin(settlements(labels).index)
     texts = study.texts(digest for key in labels["pair"] for digest in key_digests(key))
     return [
         _row(label["pair"], *(texts.get(digest, Text("", "")) for digest in key_digests(label["pair"])))

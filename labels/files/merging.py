@@ -3,8 +3,9 @@
 1. A row is the label of the reviewer whom it names, or else of the importer. A model's label that was changed
    in the file is the importing person's.
 2. A row that says what its reviewer's label says already adds nothing.
-3. A row from a file of all labels has a `time`. It is outdated if its reviewer has changed that label since,
-   except by earlier edits of the same row. Nor does it settle a pair that somebody has settled since.
+3. A row from a file of all labels has a `time`. It is outdated if its reviewer has changed that label since.
+   An edited row still counts, once, if it replaces nothing or only earlier edits of the same row. No row
+   settles a pair that somebody has settled since its time.
 4. Any other row is outdated if it repeats a label that its reviewer has since changed in the app.
 5. An outdated row is left out. Every other row replaces its reviewer's label.
 """
@@ -58,7 +59,7 @@ class Merge:
             # A later time is news too, since it outdates the files that were written in between.
             if same and row.time <= entries[-1].time:
                 return "known"
-        return "outdated" if _is_outdated(row, entries) else "new"
+        return "outdated" if _is_outdated(row, entries, bool(self._standing[_whose(row)])) else "new"
 
     def replaced(self, row: Row) -> str | None:
         """Return the reviewer's present verdict for the row's pair, if the row has another."""
@@ -78,7 +79,7 @@ class Merge:
         return Label(row.key, row.verdict, how, row.note, row.wrong_copy, event, time=row.time * copied)
 
 
-def _is_outdated(row: Row, entries: list[Any]) -> bool:
+def _is_outdated(row: Row, entries: list[Any], has_label: bool) -> bool:
     """`entries` are those of the row's reviewer for its pair, the oldest first."""
     if not row.time:
         repeats = any(entry.verdict == row.verdict for entry in entries[:-1])
@@ -86,7 +87,8 @@ def _is_outdated(row: Row, entries: list[Any]) -> bool:
         return repeats and last.verdict != row.verdict and not last.event.startswith(_FROM_FILE)
     later = [entry for entry in entries if entry.time > row.time]
     if _is_edited(row):
-        return any(e.verdict == row.verdict or not e.event.startswith(_event_prefix(row)) for e in later)
+        edits = [entry.verdict for entry in later if entry.event.startswith(_event_prefix(row))]
+        return row.verdict in edits or (has_label and len(edits) < len(later))
     # Entries that were saved together have the same time.
     return bool(later) or (entries[-1].time == row.time and entries[-1].verdict != row.verdict)
 

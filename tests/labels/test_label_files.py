@@ -347,6 +347,16 @@ def test_a_file_of_all_labels_from_version_0_2_reverts_nothing_and_can_correct_a
     assert study.files.import_labels(without(old[:1], "time")).outdated == 1
 
 
+def test_a_person_who_took_back_a_label_can_still_correct_a_model_in_a_file(study, sheet):
+    study.add_labels([Label(key := sheet[0]["pair"], "duplicate")], "bot", model=True)
+    study.add_labels([given := Label(key, "distinct"), Label(key, None, undoes=given.event)], "ada")
+    (row,) = study.files.label_rows()
+    study.files.import_labels([row | {"label": "distinct"}], "ada")
+    assert verdicts(study) == {key: "distinct"}
+    study.add_labels([Label(key, None)], "ada")
+    assert study.files.import_labels([row | {"label": "distinct"}], "ada").outdated == 1
+
+
 def test_a_file_of_pairs_has_the_shown_fields(tmp_path):
     names = ["title", "Text", "=sum"]
     rows = [row | {name: f"{name} of {row['id']}" for name in names} for row in documents()[:4]]

@@ -46,6 +46,12 @@ class Expected:
     acts: list = field(default_factory=list)
     touches: dict = field(default_factory=dict)
     """For each `who`, the origin ("app", "pairs" or an exported row) and verdict of every change."""
+    order: list = field(default_factory=list)
+    """The `who` of every change, the oldest first."""
+
+    def touch(self, who, origin, verdict):
+        self.touches.setdefault(who, []).append((origin, verdict))
+        self.order.append(who)
 
     def current(self):
         latest = {}
@@ -64,7 +70,7 @@ class Expected:
     def give(self, who, verdict, origin, settles=False, event=""):
         last_word = self.settlement(who[2])
         self.acts.append(Act(who, verdict, settles or bool(last_word and last_word.who == who), event))
-        self.touches.setdefault(who, []).append((origin, verdict))
+        self.touch(who, origin, verdict)
 
     def outcome(self, pair):
         """Whether the pair is a duplicate, in conflict, and labelled by models alone."""
@@ -134,7 +140,7 @@ class LabelLog(RuleBasedStateMachine):
         act = [act for act in self.expected.acts if act.event][-back:][0]
         self.send(Label(act.who[2], None, "", undoes=act.event), {"s": "strauss", "b": "BO"}[act.who[0]])
         self.expected.acts.remove(act)
-        self.expected.touches[act.who].append(("app", None))
+        self.expected.touch(act.who, "app", None)
 
     @precondition(lambda self: self.sent)
     @rule(data=st.data())
@@ -161,7 +167,7 @@ class LabelLog(RuleBasedStateMachine):
         rows = list(
             csv.DictReader(io.StringIO(file_content(self.study.files.label_rows()).decode("utf-8-sig")))
         )
-        self.exports.append((rows, {who: len(touches) for who, touches in self.expected.touches.items()}))
+        self.exports.append((rows, {who: moment for moment, who in enumerate(self.expected.order, 1)}))
         copy = new_study()
         copy.files.import_labels(rows)
         assert (labels_in(copy), outcomes_in(copy)) == (labels_in(self.study), outcomes_in(self.study))
@@ -184,10 +190,13 @@ class LabelLog(RuleBasedStateMachine):
         author = (person(row["reviewer"]), row["model"] == "yes", row["pair"])
         who = (person(name), False, row["pair"]) if author[1] else author
         origin = (author, seen[author])
-        since = self.expected.touches.get(who, [])[seen.get(who, 0) :]
+        since = self.expected.touches.get(who, [])[self.expected.order[: seen[author]].count(who) :]
         self.study.files.import_labels([row | {"label": verdict}], name)
-        if verdict != self.expected.verdict_of(who) and all(o == origin and v != verdict for o, v in since):
-            self.expected.give(who, verdict, origin)
+        before = self.expected.verdict_of(who)
+        outdated = (origin, verdict) in since or (before and any(other != origin for other, _ in since))
+        if verdict != before and not outdated:
+            settles = row["settles"] == "yes" and not self.expected.settlement(row["pair"])
+            self.expected.give(who, verdict, origin, settles)
 
     @invariant()
     def the_study_agrees_with_the_model(self):
