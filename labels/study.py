@@ -23,7 +23,7 @@ from labels.pool.plan import Plan
 from labels.pool.pool import Pool
 from labels.pool.settings import Setting, one_of_each_name
 from labels.review.labelling import Labelling
-from labels.scan.scan import judge_settings, scan_corpus
+from labels.scan.scan import run_trials, scan_corpus
 from labels.store import get
 from labels.store import pool as pool_store
 from labels.store.stored import StoredStudy
@@ -91,14 +91,14 @@ class Study(StoredStudy):
         """Scan the corpus again, searching widely enough to cover these settings too."""
         return self.scan(self.pool().plan.adding(settings), resources, progress)
 
-    def judge(self, settings: Sequence[Setting], progress: Progress = no_progress) -> Pool:
+    def try_settings(self, settings: Sequence[Setting], progress: Progress = no_progress) -> Pool:
         """Add settings to those compared, by running them on the stored documents.
 
-        A setting that the pool does not cover is listed in `Pool.unjudged`, and needs `extend`.
+        A setting that the pool does not cover is listed in `Pool.untried`, and needs `extend`.
         """
         revision, pool = self._revision_and_pool()
         settings = [setting.with_model(pool.plan.model) for setting in settings]
-        known = {name: each.setting for name, each in pool.judged.items()}
+        known = {name: each.setting for name, each in pool.trials.items()}
         for setting in settings:
             if setting.name in known and not _same(known[setting.name], setting):
                 raise DupelabError(
@@ -108,19 +108,19 @@ class Study(StoredStudy):
         new = [each for each in settings if each.name not in known or each.listed > known[each.name].listed]
         if not new:
             return pool
-        pool = judge_settings(pool, self.documents(), new, pa.cpu_count(), progress)
+        pool = run_trials(pool, self.documents(), new, pa.cpu_count(), progress)
         offered = one_of_each_name(*pool.plan.offered, *new)
         pool = replace(pool, plan=pool.plan.model_copy(update={"offered": offered}))
         with self.store.writing() as connection:
             if get(connection, "revision") == revision:
                 pool_store.write_settings(connection, pool)
                 return pool
-        return self.judge(settings, progress)  # somebody else changed the pool meanwhile
+        return self.try_settings(settings, progress)  # somebody else changed the pool meanwhile
 
     def add_settings(self, settings: Sequence[Setting], extend: bool = False) -> Pool:
-        """Like `judge`. With `extend`, scan the corpus again if the pool does not cover all the settings."""
-        pool = self.judge(settings)
-        if extend and any(each.name not in pool.judged for each in settings):
+        """Like `try_settings`. With `extend`, scan the corpus again if the pool does not cover them all."""
+        pool = self.try_settings(settings)
+        if extend and any(each.name not in pool.trials for each in settings):
             return self.extend(settings)
         return pool
 

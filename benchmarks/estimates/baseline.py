@@ -26,9 +26,9 @@ def equal_bucket_errors(truth: Truth, pool: Pool, answers: np.ndarray, budgets: 
         turn[bucket[rows] == own] = np.arange(np.count_nonzero(bucket[rows] == own))
     rows = rows[np.argsort(turn, kind="stable")]
 
-    judged = [pool.judged[name] for name in truth.scored.index]
-    flags, removes = np.zeros((2, len(judged), len(weight)), np.float32)
-    for place, each in enumerate(judged):
+    trial = [pool.trials[name] for name in truth.scored.index]
+    flags, removes = np.zeros((2, len(trial), len(weight)), np.float32)
+    for place, each in enumerate(trial):
         flags[place, each.flagged], removes[place, pool.removal_pairs(each)] = 1, 1
     true, sizes = truth.scored[list(KINDS)].to_numpy().T, np.bincount(bucket, weight, 10)
 

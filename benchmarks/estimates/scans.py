@@ -25,7 +25,7 @@ def pool_catch(truth: Truth) -> float:
 
 def counts_equal(truth: Truth, pool: Pool) -> float:
     """The share of settings whose count of removals is the real run's."""
-    counts = [len(pool.judged[name].removed) for name in truth.settings.index]
+    counts = [len(pool.trials[name].removed) for name in truth.settings.index]
     return float((truth.settings["removals"] == counts).mean())
 
 
@@ -34,7 +34,7 @@ def projections(truth: Truth, seed: int) -> dict[str, float]:
     pool = scan(truth.plan, anchors=truth.whole.facts.distinct // 4, seed=seed)
     true = truth.scored["removals"].to_numpy()
     estimate, low, high = np.transpose(
-        [removal_count(pool, pool.judged[name]) for name in truth.scored.index]
+        [removal_count(pool, pool.trials[name]) for name in truth.scored.index]
     )
     error = estimate / true - 1
     return {

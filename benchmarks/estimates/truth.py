@@ -41,10 +41,10 @@ class Truth:
         in_core = duplicate & whole.pairs["core"].to_numpy() & (whole.pairs["weight"].to_numpy() > 0)
         rows = {
             name: {
-                "precision": duplicate[judged.flagged].mean() if len(judged.flagged) else np.nan,
-                "recall": in_core[judged.flagged].sum() / max(in_core.sum(), 1),
+                "precision": duplicate[trial.flagged].mean() if len(trial.flagged) else np.nan,
+                "recall": in_core[trial.flagged].sum() / max(in_core.sum(), 1),
             }
-            for name, judged in whole.judged.items()
+            for name, trial in whole.trials.items()
         }
         table = pd.DataFrame.from_dict(rows, orient="index")
         table["f1"] = (2 / (1 / table["precision"] + 1 / table["recall"])).fillna(0)
@@ -56,12 +56,12 @@ class Truth:
         """The truth about the files that are approved with these labels and protected families."""
         pool, rows = spare(self.whole, labels, protected), {}
         ids = pool.documents["id"].to_numpy()
-        for name, judged in pool.judged.items():
-            gone = ids[judged.removed], ids[judged.matched]
+        for name, trial in pool.trials.items():
+            gone = ids[trial.removed], ids[trial.matched]
             if real_runs is None or name in real_runs:
                 # A study judges a preset's stage after identical texts are gone, so that is what is run.
-                keep = with_verdicts(judged.setting.keep, labels, protected)
-                alone = judged.setting.model_copy(update={"whole": None, "keep": keep})
+                keep = with_verdicts(trial.setting.keep, labels, protected)
+                alone = trial.setting.model_copy(update={"whole": None, "keep": keep})
                 gone = _real_run(pool, alone.config(pool.plan.input))
             rows[name] = _removals(pool, self.clusters, *gone)
         return replace(self, settings=self.settings.assign(**pd.DataFrame.from_dict(rows, orient="index")))

@@ -63,7 +63,7 @@ def find_removals(
     may_cut = any(isinstance(stage, Cutter) for stage in config.stage)
     outcome = run_stages(runner, corpus, config, evaluation, absent, keep_texts=may_cut)
     removed, matched, _ = Removals.join(outcome.removals)
-    names = Names(runner, "recording", corpus, removed, matched, outcome.survivors[removed])
+    names = Names(runner, "recording", corpus, removed, matched, outcome.representatives[removed])
     described = _described(corpus, fingerprints, listing.redacted + reference.redacted)
     summary = Summary(
         format_version=FORMAT_VERSION,
@@ -166,7 +166,7 @@ def _described(corpus: Corpus, fingerprints: list[str], redacted: list[str]) -> 
 def _split_overlap(outcome: Outcome, removed: np.ndarray) -> SplitOverlap | None:
     if not outcome.evaluation.any():
         return None
-    kept = outcome.survivors[removed]
+    kept = outcome.representatives[removed]
     kept = kept[outcome.evaluation[kept]]
     leaked = np.isin(outcome.corpus.digests[outcome.evaluation], outcome.corpus.digests[kept])
     return SplitOverlap(
@@ -187,7 +187,7 @@ def _counts(outcome: Outcome) -> Counts:
         empty=empty,
         capped=sum(stage.capped for stage in outcome.counts),
         match_removed_later=sum(
-            int((outcome.survivors[part.matched] != part.matched).sum()) for part in outcome.removals
+            int((outcome.representatives[part.matched] != part.matched).sum()) for part in outcome.removals
         ),
         input_characters=characters,
         removed_characters=sum(int(corpus.lengths[part.removed].sum()) for part in outcome.removals),

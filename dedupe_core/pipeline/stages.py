@@ -33,7 +33,7 @@ class Outcome:
     """The corpus after its cuts."""
     priority: np.ndarray
     """The keep order. Of two copies, the one with the lower number stays."""
-    survivors: np.ndarray
+    representatives: np.ndarray
     """The kept document that represents each document. A kept document represents itself."""
     alive: np.ndarray
     """A mask of the documents that are still kept and have a text to compare."""
@@ -49,7 +49,7 @@ class Outcome:
 
     def permitted(self, found: Removals, keep: Keep) -> Removals:
         found = found.select(~self.evaluation[found.removed])
-        return found.select(permitted(found, keep, self.corpus.digests, self.survivors))
+        return found.select(permitted(found, keep, self.corpus.digests, self.representatives))
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ def _cut(runner: TaskRunner, outcome: Outcome, stage: Cutter, keep: Keep) -> _Fi
     cuts, overlaps, span_counts = find_cuts(runner, outcome.left, alive, outcome.priority, stage)
     cuts, shredded = stage.widen(cuts, lengths)
     spared = np.union1d(
-        protected(keep, outcome.corpus.digests, outcome.survivors), np.flatnonzero(outcome.evaluation)
+        protected(keep, outcome.corpus.digests, outcome.representatives), np.flatnonzero(outcome.evaluation)
     )
     if len(spared):
         spared = np.intersect1d(spared, cuts.documents)
@@ -180,8 +180,8 @@ def _replaced(cuts: Cuts, gone: np.ndarray, lengths: np.ndarray) -> Removals:
 
 
 def _apply(outcome: Outcome, found: _Findings) -> None:
-    outcome.survivors[found.removals.removed] = found.removals.matched
-    outcome.survivors = chain_ends(outcome.survivors)
+    outcome.representatives[found.removals.removed] = found.removals.matched
+    outcome.representatives = chain_ends(outcome.representatives)
     outcome.alive[found.removals.removed] = False
     # A text that was cut needs a new vector.
     outcome.left = replace(found.left, vectors=()) if len(found.cuts.starts) else found.left

@@ -41,10 +41,10 @@ def removal_tables(outcome: Outcome, config: Config, names: Names) -> Iterator[p
     """Yield the parts of `removed.parquet`: a row for each removed document, in input order."""
     corpus, every = outcome.corpus, Removals.join(outcome.removals)
     stages = _stage_of_row([len(own.removed) for own in outcome.removals])
-    _, cluster_of = numbered(len(corpus), outcome.survivors[every.removed])
+    _, cluster_of = numbered(len(corpus), outcome.representatives[every.removed])
     for rows in _in_groups(np.argsort(every.removed)):
         removed, matched, scores = every.select(rows)
-        kept = outcome.survivors[removed]
+        kept = outcome.representatives[removed]
         roles = {"": removed, "matched_": matched, "kept_": kept}
         yield _spelt_out(
             {f"{role}id": names.ids(documents) for role, documents in roles.items()}
@@ -70,7 +70,7 @@ def cut_tables(runner: TaskRunner, outcome: Outcome, config: Config) -> Iterator
     stages = _stage_of_row([len(own.starts) for own in outcome.cuts])
     copies = document_of(every.copies)
     names = Names(
-        runner, "recording-cuts", outcome.corpus, every.documents, copies, outcome.survivors[copies]
+        runner, "recording-cuts", outcome.corpus, every.documents, copies, outcome.representatives[copies]
     )
     for rows in _in_groups(np.argsort(every.starts, kind="stable")):
         cuts, matched = every.select(rows), copies[rows]
@@ -79,7 +79,7 @@ def cut_tables(runner: TaskRunner, outcome: Outcome, config: Config) -> Iterator
         yield pa.table(
             {
                 f"{role}id": names.recurring_ids(own)
-                for role, own in (roles | {"kept_": outcome.survivors[matched]}).items()
+                for role, own in (roles | {"kept_": outcome.representatives[matched]}).items()
             }
             | _places(outcome.corpus, roles)
             | {name: offset_of(places) for name, places in ranges.items()}
@@ -96,7 +96,7 @@ def overlap_table(runner: TaskRunner, outcome: Outcome, config: Config) -> pa.Ta
         {"id": names.ids(documents), "matched_id": names.ids(items)}
         | _places(outcome.corpus, {"": documents, "matched_": items})
         | _stage_columns(config, stages)
-        | {"score": scores, "removed": outcome.survivors[documents] != documents}
+        | {"score": scores, "removed": outcome.representatives[documents] != documents}
     )
     return table.take(np.lexsort((documents, items, stages)))
 

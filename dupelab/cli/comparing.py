@@ -56,7 +56,7 @@ def compare(
         raise DupelabError("--extend goes with --for. For other settings, use `dupelab scan --add`.")
     opened = Study(study)
     added = [setting for place in add or () for setting in settings_in(place)]
-    opened.judge(added)
+    opened.try_settings(added)
     if tool is None:
         comparison = opened.comparing.compare(min_precision)
         if as_json:

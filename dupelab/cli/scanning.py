@@ -123,7 +123,7 @@ def _summarise(pool: "Pool") -> None:
     near = pool.pairs.loc[pool.pairs["core"], "weight"]
     say(
         f"The pool keeps {(near > 0).sum():,} near pairs, which stand for about {near.sum():,.0f}. "
-        f"{len(pool.judged)} settings were tried."
+        f"{len(pool.trials)} settings were tried."
     )
     if facts.projected:
         say(f"The corpus is large, so removals are projected from {facts.anchors:,} sampled documents.")

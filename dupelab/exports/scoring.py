@@ -67,8 +67,8 @@ def compare_for(
     target, pool = tool_named(tool), study.pool()
     families = {each.name: _over_seeds(each) for each in _runnable(pool, target)}
     every = {each.name: each for family in families.values() for each in family}
-    pool = study.judge([each for name, each in every.items() if name not in pool.settings], progress)
-    if extend and (uncovered := [pool.setting(name) for name in every if name in pool.unjudged]):
+    pool = study.try_settings([each for name, each in every.items() if name not in pool.settings], progress)
+    if extend and (uncovered := [pool.setting(name) for name in every if name in pool.untried]):
         study.extend(uncovered, progress=progress)
 
     floor = study.floor if floor is None else floor

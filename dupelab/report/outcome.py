@@ -117,7 +117,7 @@ def source_rates(subject: Subject) -> tuple[pd.DataFrame, str] | None:
         if rates["documents"].sum() < record.summary.counts.input:
             basis += f", among the {len(rates):,} largest sources"
     elif subject.pool and subject.whole:
-        rates = impact.by_source(subject.pool, subject.pool.judged[subject.whole.setting.name])
+        rates = impact.by_source(subject.pool, subject.pool.trials[subject.whole.setting.name])
         basis = f"{'projected' if subject.pool.facts.projected else 'predicted'}, among distinct texts"
     else:
         return None
@@ -128,7 +128,7 @@ def by_source(subject: Subject) -> Section:
     title = "Removal by source"
     if not (found := source_rates(subject)):
         known = subject.record or subject.whole
-        why = "No source is named for the documents." if known else "It needs a run, or a judged setting."
+        why = "No source is named for the documents." if known else "It needs a run, or a tried setting."
         return Section(title, [why], NOT_MEASURED)
     rates, basis = found
     shown = (
@@ -178,8 +178,8 @@ def _listing(removals: pd.DataFrame, by_location: bool) -> Grid:
 def _predicted_quotations(subject: Subject) -> list[Block]:
     if not (subject.pool and subject.whole):
         return []
-    judged, known = subject.pool.judged[subject.whole.setting.name], subject.pool.documents["digest"]
-    digests = known.iloc[[*judged.removed[:EXAMPLES], *judged.matched[:EXAMPLES]]].tolist()
+    trial, known = subject.pool.trials[subject.whole.setting.name], subject.pool.documents["digest"]
+    digests = known.iloc[[*trial.removed[:EXAMPLES], *trial.matched[:EXAMPLES]]].tolist()
     texts = subject.study.texts(digests)
     return _paired([vars(texts[digest]) for digest in digests])
 

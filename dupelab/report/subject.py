@@ -59,7 +59,7 @@ class Subject:
 
     @property
     def whole(self) -> Figures | None:
-        """The figures of the whole configuration, if it is one judged setting on the scanned corpus."""
+        """The figures of the whole configuration, if it is one tried setting on the scanned corpus."""
         alone = len(self.scored) == len(self.inexact_stages) == 1 and not self.config.reference
         return self.scored[0] if alone and self.same_corpus else None
 

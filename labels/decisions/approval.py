@@ -239,8 +239,8 @@ class Approvals:
 
     def _source_concerns(self, now: Snapshot, names: list[str]) -> list[str]:
         pool = self._comparing.approved_pool(now)
-        judged = (pool.judged[name] for name in names if name in pool.judged)
-        return [sentence for each in judged for sentence in heavily_reduced_sources(pool, each)]
+        trials = (pool.trials[name] for name in names if name in pool.trials)
+        return [sentence for each in trials for sentence in heavily_reduced_sources(pool, each)]
 
 
 def run_command(approved: Config, file: str | Path) -> str:

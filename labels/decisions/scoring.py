@@ -20,16 +20,16 @@ def score_file(study: StoredStudy, config: Config, floor: float) -> tuple[Pool, 
     now = study.snapshot()
     by_stage = {
         each.setting.stage: each
-        for each in reversed(now.pool.judged.values())
+        for each in reversed(now.pool.trials.values())
         if bare(each.setting.keep) == bare(config.keep)
     }
-    judged = {
+    trials = {
         each.setting.name: replace(each, setting=each.setting.model_copy(update={"keep": config.keep}))
         for stage in config.stage
         if (each := by_stage.get(stage))
     }
-    own = without_exempt(replace(now.pool, judged=judged), config.keep.exempt, study.documents)
+    own = without_exempt(replace(now.pool, trials=trials), config.keep.exempt, study.documents)
     own = spare(own, now.labels[:0], {})
-    pool = replace(own, judged=now.pool.judged | own.judged)
-    comparison = compare(now.pool, now.labels, floor, judged, pool)
-    return pool, [comparison[name] for name in judged]
+    pool = replace(own, trials=now.pool.trials | own.trials)
+    comparison = compare(now.pool, now.labels, floor, trials, pool)
+    return pool, [comparison[name] for name in trials]

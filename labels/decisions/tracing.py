@@ -18,7 +18,7 @@ from dedupe_core.methods.exact import Exact
 from dedupe_core.pipeline.stages import run_stages
 from labels.decisions.evidence import corpus_digest, digest
 from labels.pool.plan import Plan
-from labels.scan.judging import FAMILY
+from labels.scan.trials import FAMILY
 from labels.store.snapshot import Snapshot
 from labels.store.state import read_state, update_state
 from labels.store.stored import StoredStudy
@@ -62,7 +62,7 @@ def _corpus_families(plan: Plan, beside: Path, progress: Progress) -> tuple[np.n
         open_runner(storage.locate(folder), Resources(), progress) as runner,
     ):
         corpus = ingest(runner, list_input(plan.inputs).files, plan.input, ())
-        return corpus.digests, run_stages(runner, corpus, config, np.zeros(len(corpus), bool)).survivors
+        return corpus.digests, run_stages(runner, corpus, config, np.zeros(len(corpus), bool)).representatives
 
 
 def _mark(now: Snapshot, members: list[str]) -> str:

@@ -56,7 +56,7 @@ def _with_corpus_notes(advice: Advice, approved: Pool) -> Advice:
 
 @dataclass(frozen=True)
 class Adviser:
-    """Writes the advice. A `row` is a setting's position in `Pool.judged`."""
+    """Writes the advice. A `row` is a setting's position in `Pool.trials`."""
 
     pool: Pool
     approved: Pool
@@ -64,7 +64,7 @@ class Adviser:
     observations: Observations
     recommendation: Recommendation
     figures: list[Figures]
-    """The figures of every judged setting, by row."""
+    """The figures of every tried setting, by row."""
     winner: int | None
 
     def advise(self, ranked: list[Figures], pool_share: Interval | None) -> Advice:
@@ -124,7 +124,7 @@ class Adviser:
 
     def _hardest_hit(self, row: int) -> str:
         """Name the source that loses most, if it loses far more than the rest."""
-        rates = by_source(self.approved, self.approved.judged[self._name(row)])
+        rates = by_source(self.approved, self.approved.trials[self._name(row)])
         if len(rates) < 2:
             return ""
         worst, rest = rates.iloc[0], rates.iloc[1:].sum()
@@ -189,7 +189,7 @@ class Adviser:
         )
         least = min(max(_FIRST_LOOK - taught, 0), unlabelled)
         for row in self._challengers:
-            sample = self.pool.removal_pairs(self.approved.judged[self._name(row)])
+            sample = self.pool.removal_pairs(self.approved.trials[self._name(row)])
             if not (waiting := int(np.isin(sample, self.observations.rows, invert=True).sum())):
                 continue
             precision, floor = self.recommendation.precision, self.recommendation.floor

@@ -86,7 +86,7 @@ def bins_of(pool: Pool) -> Bins:
     return Bins(
         pairs,
         features,
-        np.array([judged.setting.listed for judged in pool.judged.values()], np.bool_),
+        np.array([trial.setting.listed for trial in pool.trials.values()], np.bool_),
         of_pair,
         sizes,
         mass,

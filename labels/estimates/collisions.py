@@ -9,7 +9,7 @@ from dedupe_core.methods.minhash import MinHash, collision_probability
 from dedupe_core.methods.simhash import SimHash, match_probability
 from dedupe_core.text.documents import Documents
 from labels.pool.measures import Measure, measures, shingling_of
-from labels.pool.pool import Judged, Pool
+from labels.pool.pool import Pool, Trial
 from labels.store.stored import StoredStudy
 
 # The trial behind the measured rates is small enough to run again whenever a slider moves.
@@ -40,7 +40,7 @@ def expected_errors(pool: Pool, stage: MinHash | SimHash, threshold: float) -> t
 
 
 def buckets(
-    pool: Pool, measure: Measure, judged: Judged | None = None, labels: pd.DataFrame | None = None
+    pool: Pool, measure: Measure, trial: Trial | None = None, labels: pd.DataFrame | None = None
 ) -> pd.DataFrame:
     """Return the histogram of a measure, with a row for each bucket from `low` up to `high`.
 
@@ -51,7 +51,7 @@ def buckets(
     values, weights = pool.pairs[measure.column].to_numpy(float), pool.pairs["weight"].to_numpy()
     edges, bucket = measure.edges(values), measure.bucket_of(values)
     parts = {"pairs": slice(None), "core": pool.pairs["core"].to_numpy()} | (
-        {"collide": judged.collides, "flagged": judged.flagged} if judged else {}
+        {"collide": trial.collides, "flagged": trial.flagged} if trial else {}
     )
     table = pd.DataFrame(
         {"low": edges[:-1], "high": edges[1:]}
@@ -103,7 +103,7 @@ def points(pool: Pool, labels: pd.DataFrame, across: Measure, up: Measure) -> pd
     return table.assign(labelled=np.isin(rows, known.index), duplicate=known.reindex(rows).to_numpy())
 
 
-def differences(first: Judged, second: Judged) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def differences(first: Trial, second: Trial) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the rows of `Pool.pairs` flagged by the first setting only, by both, and by the second only."""
     a, b = first.flagged, second.flagged
     return np.setdiff1d(a, b), np.intersect1d(a, b), np.setdiff1d(b, a)

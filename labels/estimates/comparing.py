@@ -69,7 +69,7 @@ class Comparing:
         return self._compare(now, now.floor if floor is None else floor, names)
 
     def approved_pool(self, snapshot: Snapshot | None = None) -> Pool:
-        """Return the pool whose `judged` removals and identical count leave out what an approval would spare.
+        """Return the pool whose `trials` removals and identical count leave out what an approval would spare.
 
         That is the pairs told apart, the protected families and the exempt texts, by default as they are now.
         """

@@ -43,13 +43,13 @@ def compare(
     approved = approved or spare(pool, labels, {})
     observations, facts = Observations.of(pool, labels), approved.facts
     names = set(pool.listed if names is None else names)
-    eligible = np.array([name in names for name in pool.judged], np.bool_)
-    unjudged = [Figures(*each) for name, each in pool.unjudged.items() if name in names]
+    eligible = np.array([name in names for name in pool.trials], np.bool_)
+    untried = [Figures(*each) for name, each in pool.untried.items() if name in names]
     unspared = _counted(pool)
     figures = _beside(_counted(approved), unspared, approved, pool)
     listed = [figures[row] for row in np.flatnonzero(eligible)]
     unlabelled = Comparison(
-        figures=_marking_repeats(listed, approved) + unjudged,
+        figures=_marking_repeats(listed, approved) + untried,
         recommended=None,
         advice=advise_unlabelled(approved, listed, observations),
         floor=floor,
@@ -74,12 +74,12 @@ def compare(
     ranked = [figures[row] for row in _ranking(figures, recommendation, winner) if eligible[row]]
     ranked = _marking_repeats(ranked, approved)
     if not any(each.removal_precision for each in ranked):
-        return replace(unlabelled, figures=ranked + unjudged)
+        return replace(unlabelled, figures=ranked + untried)
     pool_share = _pool_share(pool, posterior)
     watched = [each.removal_precision for each in ranked if each.removal_precision][:_WATCHED]
     return replace(
         unlabelled,
-        figures=ranked + unjudged,
+        figures=ranked + untried,
         recommended=None if winner is None else figures[winner].setting.name,
         advice=Adviser(pool, approved, observations, recommendation, figures, winner).advise(
             ranked, pool_share
@@ -90,24 +90,24 @@ def compare(
 
 
 def _counted(pool: Pool) -> list[Figures]:
-    """Return each judged setting's figures that need no labels."""
+    """Return each tried setting's figures that need no labels."""
     weight = pool.pairs["weight"].to_numpy()
     return [
         Figures(
-            judged.setting,
-            flagged_pairs=float(weight[judged.flagged].sum()),
-            removals=removal_count(pool, judged),
-            text_share=text_share(pool, judged),
+            trial.setting,
+            flagged_pairs=float(weight[trial.flagged].sum()),
+            removals=removal_count(pool, trial),
+            text_share=text_share(pool, trial),
         )
-        for judged in pool.judged.values()
+        for trial in pool.trials.values()
     ]
 
 
 def _beside(figures: list[Figures], unspared: list[Figures], approved: Pool, pool: Pool) -> list[Figures]:
     """Attach the figures for other data to those of each setting whose removals the approval changes."""
     return [
-        each if approved.judged[name] is judged else replace(each, on_other_data=other)
-        for each, other, (name, judged) in zip(figures, unspared, pool.judged.items(), strict=True)
+        each if approved.trials[name] is trials else replace(each, on_other_data=other)
+        for each, other, (name, trials) in zip(figures, unspared, pool.trials.items(), strict=True)
     ]
 
 
@@ -116,8 +116,8 @@ def _marking_repeats(figures: list[Figures], approved: Pool) -> list[Figures]:
     firsts: dict[bytes, str] = {}
     marked = []
     for each in figures:
-        judged = approved.judged[name := each.setting.name]
-        result = np.sort(pair_codes(judged.removed, judged.matched)).tobytes()
+        trial = approved.trials[name := each.setting.name]
+        result = np.sort(pair_codes(trial.removed, trial.matched)).tobytes()
         # The other stages of a preset make it another result, whatever this one removes.
         first = name if each.setting.companions() else firsts.setdefault(result, name)
         marked.append(each if first == name else replace(each, same_as=first))

@@ -9,9 +9,9 @@ import pyarrow as pa
 from dedupe_core.config import Keep
 from dedupe_core.execution.runner import no_progress
 from dedupe_core.pipeline.keep import exempt
-from labels.pool.pool import CorpusFacts, Judged, Pool, pair_codes
+from labels.pool.pool import CorpusFacts, Pool, Trial, pair_codes
 from labels.pool.settings import Setting
-from labels.scan.judging import TrialRunner
+from labels.scan.trials import TrialRunner
 
 
 def without_exempt(pool: Pool, digests: Collection[str], read_documents: Callable[[], pa.Table]) -> Pool:
@@ -20,42 +20,42 @@ def without_exempt(pool: Pool, digests: Collection[str], read_documents: Callabl
     What went for an exempt text can go for another, so each setting that clusters one is run again.
     """
     affected: dict[tuple[str, ...], list[Setting]] = {}
-    for judged in pool.judged.values():
-        own = tuple(sorted({*digests, *judged.setting.keep.exempt}))
-        if own and _clusters_any(judged, _is_exempt(pool, own)):
-            affected.setdefault(own, []).append(judged.setting)
+    for trial in pool.trials.values():
+        own = tuple(sorted({*digests, *trial.setting.keep.exempt}))
+        if own and _clusters_any(trial, _is_exempt(pool, own)):
+            affected.setdefault(own, []).append(trial.setting)
     if not (affected or digests):
         return pool
-    settings = dict(pool.judged)
+    settings = dict(pool.trials)
     for own, group in affected.items():
-        settings |= _judge_again(pool, read_documents(), group, np.flatnonzero(~_is_exempt(pool, own)))
-    return replace(pool, facts=_facts(pool, digests), judged=settings)
+        settings |= _try_again(pool, read_documents(), group, np.flatnonzero(~_is_exempt(pool, own)))
+    return replace(pool, facts=_facts(pool, digests), trials=settings)
 
 
 def _is_exempt(pool: Pool, digests: Collection[str]) -> np.ndarray:
     return exempt(Keep(exempt=tuple(digests)), pool.documents["digest"].to_numpy())
 
 
-def _clusters_any(judged: Judged, documents: np.ndarray) -> bool:
-    if judged.setting.matcher.min_cluster_size > 2:  # clusters that were too small are not stored
+def _clusters_any(trial: Trial, documents: np.ndarray) -> bool:
+    if trial.setting.matcher.min_cluster_size > 2:  # clusters that were too small are not stored
         return bool(documents.any())
-    return bool(documents[judged.removed].any() or documents[judged.matched].any())
+    return bool(documents[trial.removed].any() or documents[trial.matched].any())
 
 
-def _judge_again(pool: Pool, table: pa.Table, settings: list[Setting], rows: np.ndarray) -> dict[str, Judged]:
+def _try_again(pool: Pool, table: pa.Table, settings: list[Setting], rows: np.ndarray) -> dict[str, Trial]:
     """Run the settings on these rows of `pool.documents` alone. The pairs that they flag stay as they are."""
     size = pool.facts.distinct - (len(pool.documents) - len(rows))
     documents, sample_size = pool.documents.iloc[rows], pool.plan.pairs_per_stratum
     runner = TrialRunner(table.take(rows), documents, rows[:0], rows[:0], size, sample_size)
     again = {}
-    for name, judged in runner.run_all(settings, pa.cpu_count(), no_progress).items():
-        removed, matched = rows[judged.removed], rows[judged.matched]
+    for name, trial in runner.run_all(settings, pa.cpu_count(), no_progress).items():
+        removed, matched = rows[trial.removed], rows[trial.matched]
         # A few new removals are not among the pool's pairs, and so cannot be in the sample.
         sampled = pool.codes.get_indexer(pair_codes(removed, matched)) >= 0
-        sampled[pool.judged[name].sampled :] = False
+        sampled[pool.trials[name].sampled :] = False
         order = np.argsort(~sampled, kind="stable")
         again[name] = replace(
-            pool.judged[name], removed=removed[order], matched=matched[order], sampled=int(sampled.sum())
+            pool.trials[name], removed=removed[order], matched=matched[order], sampled=int(sampled.sum())
         )
     return again
 

@@ -64,15 +64,15 @@ def clusterings(pool: Pool) -> list[np.ndarray]:
     levels = []
     for threshold in _CLUSTER_THRESHOLDS:
         cluster = np.arange(len(pool.documents))
-        if judged := pool.judged.get(Setting.of(MinHash(shingle_size=2, threshold=threshold)).name):
-            cluster[judged.removed] = judged.matched
+        if trial := pool.trials.get(Setting.of(MinHash(shingle_size=2, threshold=threshold)).name):
+            cluster[trial.removed] = trial.matched
         levels.append(cluster)
     return [*levels, pool.documents["family"].to_numpy()]
 
 
 def is_removal(pool: Pool) -> np.ndarray:
     """Return, for each pair, whether some setting removes one of its documents in favour of the other."""
-    codes = [pair_codes(each.removed, each.matched) for each in pool.judged.values()]
+    codes = [pair_codes(each.removed, each.matched) for each in pool.trials.values()]
     return pool.codes.isin(np.concatenate([np.empty(0, np.int64), *codes]))
 
 

@@ -13,7 +13,7 @@ from labels.estimates.posterior import Posterior
 from labels.estimates.shares import Count, Share, quantiles
 from labels.estimates.sparing import Approved
 from labels.estimates.totals import LeftPairs, as_matrix, removal_weight
-from labels.pool.pool import Judged, Pool, pair_codes
+from labels.pool.pool import Pool, Trial, pair_codes
 
 _UNIFORMS = np.random.default_rng(2).permutation((np.arange(DRAWS) + 0.5) / DRAWS)
 _PROPORTIONS = np.random.default_rng(3).permutation(_UNIFORMS) ** 2
@@ -42,8 +42,8 @@ class Outcomes:
         itself: dropping it whole would hide the wrong removals that nobody has seen.
         """
         sums, squares = [], []
-        for judged in self.approved.judged.values():
-            before, named = _before(judged)
+        for trial in self.approved.trials.values():
+            before, named = _before(trial)
             rows, named = self.pool.removal_pairs(before), named[: before.sampled]
             each = removal_weight(self.pool, before)
             sums.append((rows, each - named))
@@ -56,7 +56,7 @@ class Outcomes:
         """The share of right removals. A sample with few wrong ones gets the ends of a Poisson count."""
         spares = self.approved is not self.pool
         share = self._after_sparing() if spares else self.posterior.removal_precision
-        before = [_before(judged)[0] for judged in self.approved.judged.values()]
+        before = [_before(trial)[0] for trial in self.approved.trials.values()]
         unsampled = np.array([removal_weight(self.pool, each) - 1 for each in before]).clip(0)
         total = np.maximum([len(each.removed) * self.pool.facts.anchor_weight for each in before], 1)
         low = np.minimum(share.low, 1 - _MAX_UNMET * unsampled / total).clip(0)
@@ -69,11 +69,11 @@ class Outcomes:
     def _after_sparing(self) -> Share:
         share = Share.of(*self.posterior.count(self.removal_sums))
         # The share still covers the removals that are spared outside the sample, so they are subtracted.
-        outside = np.array([self._outside_sample(judged) for judged in self.approved.judged.values()])
+        outside = np.array([self._outside_sample(trial) for trial in self.approved.trials.values()])
         spared, right, unknown = outside.T[:, :, None]
         covered = self.removal_sums.sizes
         going = covered - spared
-        unseen = np.array([[self._unseen(judged)] for judged in self.approved.judged.values()])
+        unseen = np.array([[self._unseen(trial)] for trial in self.approved.trials.values()])
         draws = share.draws * covered - right - unknown * _PROPORTIONS
         draws /= np.maximum(going - unseen * _UNIFORMS, 1)
         draws = np.where(spared + unseen > 0, draws.clip(0, 1), share.draws)
@@ -94,7 +94,7 @@ class Outcomes:
 
     def _left(self) -> Count:
         pairs = LeftPairs.of(self.pool, closeness(self.pool.pairs))
-        sums = [pairs.after(judged.removed) for judged in self.approved.judged.values()]
+        sums = [pairs.after(trial.removed) for trial in self.approved.trials.values()]
         weights = as_matrix(sums, len(self.pool.pairs))
         return self.posterior.count(Sums.of(weights, weights.power(2), self.posterior.bins.of_pair))[0]
 
@@ -104,7 +104,7 @@ class Outcomes:
         observations = self.posterior.observations
         return pd.Series(observations.duplicate, self.pool.codes[observations.rows])
 
-    def _unseen(self, judged: Judged) -> int:
+    def _unseen(self, trial: Trial) -> int:
         """Count the documents that are no anchors and may be spared wrong removals.
 
         The study does not follow what becomes of them, but the setting flags a pair in which they were told
@@ -114,20 +114,20 @@ class Outcomes:
             return 0
         observations = self.posterior.observations
         rows = observations.rows[observations.duplicate == 0]
-        shorter = np.unique(self.pool.pairs["b"].to_numpy()[rows[np.isin(rows, judged.flagged)]])
+        shorter = np.unique(self.pool.pairs["b"].to_numpy()[rows[np.isin(rows, trial.flagged)]])
         return int((~self.pool.documents["anchor"].to_numpy()[shorter]).sum())
 
-    def _outside_sample(self, judged: Judged) -> tuple[int, int, int]:
+    def _outside_sample(self, trial: Trial) -> tuple[int, int, int]:
         """Count the removals spared by name outside the sample, those labelled right, and those unknown."""
-        before, named = _before(judged)
+        before, named = _before(trial)
         if not len(outside := before.sampled + np.flatnonzero(named[before.sampled :])):
             return 0, 0, 0
         said = self._labels.reindex(pair_codes(before.removed[outside], before.matched[outside]))
         return len(said), int(said.sum()), int(said.isna().sum())
 
 
-def _before(judged: Judged) -> tuple[Judged, np.ndarray]:
+def _before(trial: Trial) -> tuple[Trial, np.ndarray]:
     """Return the removals whose sample is uniform, and which of them are spared by name."""
-    if isinstance(judged, Approved):
-        return judged.before, judged.named
-    return judged, np.zeros(len(judged.removed), np.bool_)
+    if isinstance(trial, Approved):
+        return trial.before, trial.named
+    return trial, np.zeros(len(trial.removed), np.bool_)

@@ -15,7 +15,7 @@ _MAX_FORGONE = 0.05
 
 @dataclass(frozen=True)
 class Recommendation:
-    """The choice among settings. Every array has one entry for each setting in `Pool.judged`."""
+    """The choice among settings. Every array has one entry for each setting in `Pool.trials`."""
 
     precision: Share
     """The posterior of each setting's removal precision."""

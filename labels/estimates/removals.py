@@ -4,34 +4,34 @@ import numpy as np
 
 from labels.estimates.sparing import Approved, removed_anchors
 from labels.intervals import Interval
-from labels.pool.pool import Judged, Pool
+from labels.pool.pool import Pool, Trial
 
 _Z = 1.96
 _OVERCOUNT, _UNDERCOUNT = 0.15, 0.05
 """A projection's relative bias in each direction, since the scan sees only some of an anchor's neighbours."""
 
 
-def removal_count(pool: Pool, judged: Judged) -> Interval:
-    count = _total(pool, removed_anchors(pool, judged)[1], 1, max(pool.facts.distinct - 1, 0))
-    return _less_copies(count, pool, judged, np.ones(len(pool.documents)))
+def removal_count(pool: Pool, trial: Trial) -> Interval:
+    count = _total(pool, removed_anchors(pool, trial)[1], 1, max(pool.facts.distinct - 1, 0))
+    return _less_copies(count, pool, trial, np.ones(len(pool.documents)))
 
 
-def text_share(pool: Pool, judged: Judged) -> Interval:
+def text_share(pool: Pool, trial: Trial) -> Interval:
     """Return the share of the corpus's characters that are in the documents which the setting removes."""
     facts = pool.facts
     characters = max(facts.characters, 1)
-    removed, shares = removed_anchors(pool, judged)
+    removed, shares = removed_anchors(pool, trial)
     lengths = pool.documents["length"].to_numpy() / characters
     maximum = 1 - facts.identical_characters / characters
     share = _total(pool, lengths[removed] * shares, 1 / max(facts.documents, 1), maximum)
-    return _less_copies(share, pool, judged, lengths)
+    return _less_copies(share, pool, trial, lengths)
 
 
-def _less_copies(total: Interval, pool: Pool, judged: Judged, values: np.ndarray) -> Interval:
+def _less_copies(total: Interval, pool: Pool, trial: Trial, values: np.ndarray) -> Interval:
     """Subtract the identical copies that stay, so that with the identical texts the total is the run's."""
-    if not isinstance(judged, Approved):
+    if not isinstance(trial, Approved):
         return total
-    rows = judged.copies_staying
+    rows = trial.copies_staying
     staying = float((pool.documents["copies"].to_numpy()[rows] - 1) @ values[rows])
     return Interval(*(max(end - staying, 0.0) for end in total))
 

@@ -9,20 +9,20 @@ from dedupe_core.config import Keep
 from dedupe_core.matching.clusters import Removals
 from dedupe_core.methods.exact import Exact
 from dedupe_core.pipeline.keep import permitted
-from labels.pool.pool import Judged, Pool
+from labels.pool.pool import Pool, Trial
 from labels.pool.settings import Setting
 from labels.verdicts import with_verdicts
 
 
 @dataclass(frozen=True)
-class Approved(Judged):
+class Approved(Trial):
     """What a setting does once it is approved: `removed` and `matched` leave out the spared documents.
 
     Its first `sampled` removals are no uniform sample, since the labels took the wrong ones out of the sample
     and left those outside it. Estimates start from `before`.
     """
 
-    before: Judged
+    before: Trial
     """The removals outside the protected families. Their sample is still uniform."""
     named: np.ndarray
     """Which of `before.removed` are spared by name. The others that such an anchor stands for still go."""
@@ -33,26 +33,26 @@ class Approved(Judged):
 def spare(pool: Pool, labels: pd.DataFrame, protected: dict[str, list[str]]) -> Pool:
     """Return the pool as an approval would run it, sparing the pairs told apart and the protected families.
 
-    A setting that loses no removal keeps its `Judged`, and if none does, the pool itself comes back.
+    A setting that loses no removal keeps its `Trial`, and if none does, the pool itself comes back.
     """
     verdicts = with_verdicts(Keep(), labels, protected)
     mentioned = _mentioned(pool, verdicts)
     approved = {}
-    for name, judged in pool.judged.items():
-        keep, own = verdicts, judged.setting.keep
+    for name, trial in pool.trials.items():
+        keep, own = verdicts, trial.setting.keep
         if has_own := bool(own.apart or own.protect):
             keep = with_verdicts(own, labels, protected)
-        if changed := _approve(pool, judged, keep, _mentioned(pool, keep) if has_own else mentioned):
+        if changed := _approve(pool, trial, keep, _mentioned(pool, keep) if has_own else mentioned):
             approved[name] = changed
-    return replace(pool, judged=pool.judged | approved) if approved else pool
+    return replace(pool, trials=pool.trials | approved) if approved else pool
 
 
-def removed_anchors(pool: Pool, judged: Judged) -> tuple[np.ndarray, np.ndarray]:
+def removed_anchors(pool: Pool, trial: Trial) -> tuple[np.ndarray, np.ndarray]:
     """Return the anchors that stand for removals, and for each the share of its `anchor_weight` that goes."""
-    if not isinstance(judged, Approved):
-        return judged.removed, np.ones(len(judged.removed))
-    shares = 1 - judged.named / pool.facts.anchor_weight
-    return judged.before.removed[shares > 0], shares[shares > 0]
+    if not isinstance(trial, Approved):
+        return trial.removed, np.ones(len(trial.removed))
+    shares = 1 - trial.named / pool.facts.anchor_weight
+    return trial.before.removed[shares > 0], shares[shares > 0]
 
 
 def _mentioned(pool: Pool, keep: Keep) -> np.ndarray:
@@ -61,17 +61,17 @@ def _mentioned(pool: Pool, keep: Keep) -> np.ndarray:
     return pool.documents["digest"].isin(np.array([int(each, 16) for each in digests], np.uint64)).to_numpy()
 
 
-def _approve(pool: Pool, judged: Judged, keep: Keep, mentioned: np.ndarray) -> Approved | None:
-    stands = _standing(pool, judged, keep, mentioned)
+def _approve(pool: Pool, trial: Trial, keep: Keep, mentioned: np.ndarray) -> Approved | None:
+    stands = _standing(pool, trial, keep, mentioned)
     if stands.all():
         return None
-    protected = ~_standing(pool, judged, keep.model_copy(update={"apart": ()}), mentioned)
-    others = ~protected | _protected_by_chance(pool, judged)
+    protected = ~_standing(pool, trial, keep.model_copy(update={"apart": ()}), mentioned)
+    others = ~protected | _protected_by_chance(pool, trial)
     return Approved(
-        **vars(_select(judged, stands)),
-        before=_select(judged, others),
+        **vars(_select(trial, stands)),
+        before=_select(trial, others),
         named=~stands[others],
-        copies_staying=judged.removed[~stands & (not _follows_exact(judged.setting))],
+        copies_staying=trial.removed[~stands & (not _follows_exact(trial.setting))],
     )
 
 
@@ -82,9 +82,9 @@ def _follows_exact(setting: Setting) -> bool:
     return any(isinstance(stage, Exact) for stage in stages[: stages.index(setting.stage)])
 
 
-def _standing(pool: Pool, judged: Judged, keep: Keep, mentioned: np.ndarray) -> np.ndarray:
+def _standing(pool: Pool, trial: Trial, keep: Keep, mentioned: np.ndarray) -> np.ndarray:
     """Mask the removals that the engine permits. For speed it sees only the clusters that are mentioned."""
-    removed, matched = judged.removed, judged.matched
+    removed, matched = trial.removed, trial.matched
     stands = np.ones(len(removed), np.bool_)
     touched = mentioned.copy()
     touched[matched[mentioned[removed]]] = True
@@ -96,20 +96,20 @@ def _standing(pool: Pool, judged: Judged, keep: Keep, mentioned: np.ndarray) -> 
     return stands
 
 
-def _protected_by_chance(pool: Pool, judged: Judged) -> np.ndarray:
+def _protected_by_chance(pool: Pool, trial: Trial) -> np.ndarray:
     """Mask the removals whose cluster may be in the study only because this one anchor was drawn.
 
     Protection lists the texts that the study holds, so it misses such clusters of documents not drawn. The
     anchor is then spared by name, and speaks for no others.
     """
     if not pool.facts.projected:
-        return np.zeros(len(judged.removed), np.bool_)
+        return np.zeros(len(trial.removed), np.bool_)
     size, anchor = len(pool.documents), pool.documents["anchor"].to_numpy()
     partners = np.bincount(pool.pairs[["a", "b"]].to_numpy().ravel(), minlength=size)
-    shared = anchor | (partners > 1) | (np.bincount(judged.matched, minlength=size) > 1)
-    return ~shared[judged.matched]
+    shared = anchor | (partners > 1) | (np.bincount(trial.matched, minlength=size) > 1)
+    return ~shared[trial.matched]
 
 
-def _select(judged: Judged, chosen: np.ndarray) -> Judged:
-    sampled = int(chosen[: judged.sampled].sum())
-    return replace(judged, removed=judged.removed[chosen], matched=judged.matched[chosen], sampled=sampled)
+def _select(trial: Trial, chosen: np.ndarray) -> Trial:
+    sampled = int(chosen[: trial.sampled].sum())
+    return replace(trial, removed=trial.removed[chosen], matched=trial.matched[chosen], sampled=sampled)

@@ -43,7 +43,7 @@ def costs(pool: Pool) -> pd.DataFrame:
             each.setting.matcher.banding(corpus).key_count(corpus.size) * _KEY_BYTES,
             weights[each.collides].sum(),
         )
-        for name, each in pool.judged.items()
+        for name, each in pool.trials.items()
     }
     return pd.DataFrame.from_dict(rows, "index", columns=["index_bytes", "candidates"])
 

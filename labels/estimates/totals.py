@@ -7,7 +7,7 @@ from enum import IntEnum
 import numpy as np
 from scipy import sparse
 
-from labels.pool.pool import Judged, Pool
+from labels.pool.pool import Pool, Trial
 
 
 class Total(IntEnum):
@@ -37,16 +37,16 @@ def of_settings(total: Total) -> slice:
 def weigh_totals(pool: Pool, closeness: np.ndarray) -> sparse.csr_array:
     """Return the weight of each pair in each sum, with shape (sums, pairs).
 
-    Each judged setting has one row for each `Total`. The rows `CORE` and `FRINGE` come last.
+    Each tried setting has one row for each `Total`. The rows `CORE` and `FRINGE` come last.
     """
     weight, core, within = (pool.pairs[name].to_numpy() for name in ("weight", "core", "same_source"))
     left = LeftPairs.of(pool, closeness)
     sums = []
-    for judged in pool.judged.values():
-        flagged = judged.flagged
+    for trial in pool.trials.values():
+        flagged = trial.flagged
         sums += [(rows, weight[rows]) for rows in (flagged, flagged[core[flagged]], flagged[within[flagged]])]
-        sums.append((pool.removal_pairs(judged), np.full(judged.sampled, removal_weight(pool, judged))))
-        sums.append(left.after(judged.removed))
+        sums.append((pool.removal_pairs(trial), np.full(trial.sampled, removal_weight(pool, trial))))
+        sums.append(left.after(trial.removed))
     sums += [(rows, weight[rows]) for rows in (np.flatnonzero(core), np.flatnonzero(~core))]
     return as_matrix(sums, len(weight))
 
@@ -58,9 +58,9 @@ def as_matrix(sums: list[tuple[np.ndarray, np.ndarray]], pairs: int) -> sparse.c
     return sparse.csr_array((np.concatenate(weights), np.concatenate(rows), starts), (len(sums), pairs))
 
 
-def removal_weight(pool: Pool, judged: Judged) -> float:
+def removal_weight(pool: Pool, trial: Trial) -> float:
     """Return how many of a setting's removals each sampled one stands for."""
-    return len(judged.removed) * pool.facts.anchor_weight / max(judged.sampled, 1)
+    return len(trial.removed) * pool.facts.anchor_weight / max(trial.sampled, 1)
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def _document_weights(pool: Pool) -> np.ndarray:
     removals with the same random keys, so a document in the loosest setting's sample is in the others' too.
     """
     weights = pool.documents["anchor"].to_numpy() * pool.facts.anchor_weight
-    loosest = max(pool.judged.values(), key=lambda judged: len(judged.removed), default=None)
+    loosest = max(pool.trials.values(), key=lambda trial: len(trial.removed), default=None)
     if loosest and loosest.sampled:
         weights[loosest.removed[: loosest.sampled]] *= len(loosest.removed) / loosest.sampled
         weights[loosest.removed[loosest.sampled :]] = 0

@@ -50,7 +50,7 @@ class CorpusFacts(ConfigModel):
 
 
 @dataclass(frozen=True)
-class Judged:
+class Trial:
     """What a setting does, found by running its own code on the study's documents."""
 
     setting: Setting
@@ -90,8 +90,8 @@ class Pool:
     for, or 0 if it is here only as a removal), whether it is in the `core`, and one for each of
     `pair_measures`.
     """
-    judged: dict[str, Judged]
-    unjudged: dict[str, tuple[Setting, str]]
+    trials: dict[str, Trial]
+    untried: dict[str, tuple[Setting, str]]
     """The settings without figures, by name, each with the reason in words."""
 
     @cached_property
@@ -120,13 +120,13 @@ class Pool:
             "corpus again for safer ones; the labels stay."
         )
 
-    def removal_pairs(self, judged: Judged) -> np.ndarray:
+    def removal_pairs(self, trial: Trial) -> np.ndarray:
         """Return the rows of `pairs` that hold a setting's uniform sample of removals."""
-        return self.codes.get_indexer(judged.sample_codes)
+        return self.codes.get_indexer(trial.sample_codes)
 
     @cached_property
     def settings(self) -> dict[str, Setting]:
-        return {name: self.setting(name) for name in (*self.judged, *self.unjudged)}
+        return {name: self.setting(name) for name in (*self.trials, *self.untried)}
 
     @cached_property
     def listed(self) -> list[str]:
@@ -134,10 +134,10 @@ class Pool:
         return [name for name, setting in self.settings.items() if setting.listed]
 
     def setting(self, name: str) -> Setting:
-        if name in self.judged:
-            return self.judged[name].setting
-        if name in self.unjudged:
-            return self.unjudged[name][0]
+        if name in self.trials:
+            return self.trials[name].setting
+        if name in self.untried:
+            return self.untried[name][0]
         raise DupelabError(
             f"The study has no setting named {name!r}. The comparison of all settings lists their names."
         )

@@ -177,7 +177,7 @@ def eligible(pool: Pool, strategy: Strategy) -> np.ndarray:
         reaches_top = end == 1 and not column.startswith("hamming")
         return (values >= start) & ((values < end) | reaches_top)
     if kind == DISAGREE and strategy.settings:
-        first, second = (pool.judged[name].flagged for name in strategy.settings)
+        first, second = (pool.trials[name].flagged for name in strategy.settings)
         return np.isin(pairs.index, np.setxor1d(first, second))
     raise DupelabError(
         f"The strategies are {', '.join(STRATEGIES)}; `{BUCKET}` needs a range of a measure, "

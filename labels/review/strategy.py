@@ -22,5 +22,5 @@ class Strategy:
         if self.bucket and self.bucket[0] not in measures:
             raise DupelabError(f"{self.bucket[0]!r} is not a measure. They are {', '.join(measures)}.")
         for name in self.settings or ():
-            if pool.setting(name).name not in pool.judged:
-                raise DupelabError(f"{name} has no figures: {pool.unjudged[name][1]}.")
+            if pool.setting(name).name not in pool.trials:
+                raise DupelabError(f"{name} has no figures: {pool.untried[name][1]}.")

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from dedupe_core.methods.measures import measure_pairs
 from labels.pool.plan import Plan
-from labels.pool.pool import Judged
+from labels.pool.pool import Trial
 
 
 def measure(table: pa.Table, a: np.ndarray, b: np.ndarray, plan: Plan, threads: int = 1) -> pd.DataFrame:
@@ -18,8 +18,8 @@ def measure(table: pa.Table, a: np.ndarray, b: np.ndarray, plan: Plan, threads: 
     return pd.DataFrame({"a": a, "b": b, "core": core} | {each.column: values[each] for each in values})
 
 
-def sampled_removals(judged: Iterable[Judged], known: pd.Index) -> tuple[np.ndarray, np.ndarray]:
+def sampled_removals(trials: Iterable[Trial], known: pd.Index) -> tuple[np.ndarray, np.ndarray]:
     """Return the pairs of rows in these settings' samples of removals whose codes are not `known`."""
-    codes = np.concatenate([np.empty(0, np.int64), *(each.sample_codes for each in judged)])
+    codes = np.concatenate([np.empty(0, np.int64), *(each.sample_codes for each in trials)])
     codes = np.setdiff1d(codes, known)
     return codes >> 32, codes & 0xFFFFFFFF

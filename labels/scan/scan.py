@@ -25,9 +25,9 @@ from dedupe_core.text.documents import DIALOGUE, field_column
 from labels.pool.plan import Plan
 from labels.pool.pool import CorpusFacts, Pool
 from labels.pool.settings import Setting
-from labels.scan.judging import TrialRunner
 from labels.scan.measures import measure, sampled_removals
 from labels.scan.neighbours import Sample, sample_pairs
+from labels.scan.trials import TrialRunner
 
 _MAX_ALIASES = 200_000
 
@@ -64,7 +64,7 @@ def scan_corpus(
             "source": table["source"].fill_null("").to_pandas(),
             "length": corpus.lengths[kept],
             "position": kept,
-            "copies": np.bincount(exact.survivors, minlength=len(corpus))[kept],
+            "copies": np.bincount(exact.representatives, minlength=len(corpus))[kept],
             "anchor": np.isin(kept, sample.anchors),
             "evaluation": evaluation[kept],
         }
@@ -85,19 +85,19 @@ def scan_corpus(
         scanned=datetime.now(UTC).isoformat(timespec="seconds"),
     )
     pool = _with_families(Pool(plan, facts, documents, _sampled_pairs(sample, kept), {}, {}), table)
-    return judge_settings(pool, table, plan.settings(), runner.threads, runner.progress), table, aliases
+    return run_trials(pool, table, plan.settings(), runner.threads, runner.progress), table, aliases
 
 
-def judge_settings(
+def run_trials(
     pool: Pool, table: pa.Table, settings: list[Setting], threads: int, progress: Progress
 ) -> Pool:
     """Return the pool with these settings tried, and with a measured pair for each sampled removal."""
-    unjudged = {each.name: (each, need) for each in settings if (need := _need(pool, table, each))}
-    judged = _trial_runner(pool, table).run_all(
-        [each for each in settings if each.name not in unjudged], threads, progress
+    untried = {each.name: (each, need) for each in settings if (need := _need(pool, table, each))}
+    trials = _trial_runner(pool, table).run_all(
+        [each for each in settings if each.name not in untried], threads, progress
     )
     progress("Measuring pairs", 0, 1)
-    a, b = sampled_removals(judged.values(), pool.codes)
+    a, b = sampled_removals(trials.values(), pool.codes)
     pairs = pd.concat([pool.pairs, pd.DataFrame({"a": a, "b": b, "weight": 0.0})], ignore_index=True)
     done = len(pool.pairs) if "core" in pool.pairs else 0
     new = pairs[done:]
@@ -105,12 +105,12 @@ def judge_settings(
     measured.insert(2, "weight", new["weight"].to_numpy())
     progress("Measuring pairs", 1, 1)
     pairs = pd.concat([pool.pairs, measured], ignore_index=True) if done else measured
-    return replace(pool, pairs=pairs, judged=pool.judged | judged, unjudged=pool.unjudged | unjudged)
+    return replace(pool, pairs=pairs, trials=pool.trials | trials, untried=pool.untried | untried)
 
 
 def _aliases(runner: TaskRunner, exact: Outcome, kept: np.ndarray) -> pa.Table:
     copies = exact.removals[0].removed
-    copies = copies[np.isin(exact.survivors[copies], kept)][:_MAX_ALIASES]
+    copies = copies[np.isin(exact.representatives[copies], kept)][:_MAX_ALIASES]
     ids = exact.corpus.fetch(runner, "noting-copies", copies, ["id"])
     return ids.append_column("digest", pa.array(exact.corpus.digests[copies]))
 

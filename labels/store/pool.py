@@ -11,7 +11,7 @@ import pyarrow as pa
 from dedupe_core.errors import DupelabError
 from dedupe_core.text.documents import DIALOGUE, IDENTITY, field_column
 from labels.pool.plan import Plan
-from labels.pool.pool import CorpusFacts, Judged, Pool
+from labels.pool.pool import CorpusFacts, Pool, Trial
 from labels.pool.settings import Setting, setting_from_v1
 from labels.store import Connection, get, put
 from labels.store.texts import replace_texts
@@ -40,9 +40,9 @@ def write_settings(connection: Connection, pool: Pool) -> None:
     rows = [
         {"setting": each.setting.model_dump_json(), "sampled": each.sampled, "capped": each.capped}
         | {name: getattr(each, name).astype(np.int32) for name in _ARRAYS}
-        for each in pool.judged.values()
+        for each in pool.trials.values()
     ]
-    rows += [{"setting": setting.model_dump_json(), "need": need} for setting, need in pool.unjudged.values()]
+    rows += [{"setting": setting.model_dump_json(), "need": need} for setting, need in pool.untried.values()]
     _replace(connection, "settings", pa.Table.from_pylist(rows, _SETTINGS))
     _replace(connection, "pairs", pa.Table.from_pandas(pool.pairs, preserve_index=False))
     put(connection, "plan", pool.plan.model_dump(mode="json"))
@@ -53,15 +53,15 @@ def read_pool(connection: Connection) -> Pool:
     if (plan := get(connection, "plan")) is None:
         raise DupelabError("The study holds no scan yet. Scan a corpus first.")
     settings = _table(connection, "FROM settings")
-    judged, unjudged = {}, {}
+    trials, untried = {}, {}
     for row, fields in enumerate(settings.drop_columns(_ARRAYS).to_pylist()):
         stored = json.loads(fields["setting"])
         setting = Setting.model_validate(stored if "symbols" in plan else setting_from_v1(stored))
         if fields["need"]:
-            unjudged[setting.name] = (setting, fields["need"])
+            untried[setting.name] = (setting, fields["need"])
         else:
             arrays = {name: settings[name][row].values.to_numpy() for name in _ARRAYS}
-            judged[setting.name] = Judged(
+            trials[setting.name] = Trial(
                 setting, sampled=fields["sampled"], capped=fields["capped"], **arrays
             )
     documents = _frame(connection, "SELECT COLUMNS(lambda name: name NOT LIKE 'field%') FROM documents")
@@ -70,8 +70,8 @@ def read_pool(connection: Connection) -> Pool:
         CorpusFacts.model_validate(get(connection, "facts")),
         documents if "evaluation" in documents else documents.assign(evaluation=False),
         _frame(connection, "FROM pairs"),
-        judged,
-        unjudged,
+        trials,
+        untried,
     )
 
 

@@ -32,20 +32,20 @@ def study(tmp_path_factory):
 
 def every_chart(study, labels):
     pool = study.pool()
-    table, judged = settings_table(compare(pool, labels, 0.9)), pool.judged[LOOSE]
+    table, trials = settings_table(compare(pool, labels, 0.9)), pool.trials[LOOSE]
     jaccard, hamming, _ = main_measures(pool)
     measured = collisions.measured_rates(study, pool, MinHash())
-    assert costs(pool).index.tolist() == list(pool.judged)
+    assert costs(pool).index.tolist() == list(pool.trials)
     return [
         charts.precision_recall(table),
         charts.removal_precision(table, 0.9),
         charts.against_cutoff(table, "simhash", "3 words"),
         charts.removals_by_cutoff(table, "minhash"),
         charts.s_curve(MinHash(), 0.8, {"other": SimHash()}, collisions.buckets(pool, jaccard), measured),
-        charts.histogram(collisions.buckets(pool, hamming, judged, labels), hamming, "minhash"),
+        charts.histogram(collisions.buckets(pool, hamming, trials, labels), hamming, "minhash"),
         charts.scatter(collisions.points(pool, labels, jaccard, hamming), jaccard, hamming),
-        charts.removal_rates(impact.by_source(pool, judged), "minhash"),
-        charts.removal_rates(impact.by_length(pool, judged), "minhash"),
+        charts.removal_rates(impact.by_source(pool, trials), "minhash"),
+        charts.removal_rates(impact.by_length(pool, trials), "minhash"),
     ]
 
 
@@ -88,13 +88,13 @@ def test_the_frontier_is_what_nothing_beats():
 
 def test_a_bar_counts_the_pairs_that_a_click_on_it_shows(study):
     pool = study.pool()
-    weights, judged = pool.pairs["weight"].to_numpy(), pool.judged[LOOSE]
+    weights, trial = pool.pairs["weight"].to_numpy(), pool.trials[LOOSE]
     for measure in measures(pool).values():
-        table = collisions.buckets(pool, measure, judged)
+        table = collisions.buckets(pool, measure, trial)
         clicked = [collisions.in_bucket(pool, measure, low) for low in table["low"]]
         assert sorted(np.concatenate(clicked)) == list(pool.pairs.index)
         assert table["pairs"].tolist() == pytest.approx([weights[rows].sum() for rows in clicked])
-        assert table["flagged"].sum() == pytest.approx(weights[judged.flagged].sum())
+        assert table["flagged"].sum() == pytest.approx(weights[trial.flagged].sum())
     assert measures(pool)["edit"].bucket_of(np.array([0.7, 0.699, 1], np.float32).astype(float)).tolist() == [
         14,
         13,
@@ -114,16 +114,16 @@ def test_measured_collisions_follow_the_theory(study, stage):
 
 def test_who_pays_is_what_a_real_run_removes(study, tmp_path):
     pool = study.pool()
-    judged = pool.judged[LOOSE]
-    removed = runs.find(SAMPLE, judged.setting.config(pool.plan.input), out=tmp_path).table().to_pandas()
+    trial = pool.trials[LOOSE]
+    removed = runs.find(SAMPLE, trial.setting.config(pool.plan.input), out=tmp_path).table().to_pandas()
     removed = removed[removed["method"] == "minhash"]
-    assert +Counter(impact.by_source(pool, judged)["removed"].to_dict()) == Counter(removed["source"])
+    assert +Counter(impact.by_source(pool, trial)["removed"].to_dict()) == Counter(removed["source"])
     assert (
-        impact.by_length(pool, judged).loc["300 to 999", "removed"]
+        impact.by_length(pool, trial).loc["300 to 999", "removed"]
         == removed["characters"].between(300, 999).sum()
     )
-    assert "'forecast/" in impact.dominant_family(pool, judged)
-    assert impact.dominant_family(pool, pool.judged[f"{LOOSE}-numbers"]) is None
+    assert "'forecast/" in impact.dominant_family(pool, trial)
+    assert impact.dominant_family(pool, pool.trials[f"{LOOSE}-numbers"]) is None
 
 
 def test_a_protected_family_loses_nothing(study, tmp_path):

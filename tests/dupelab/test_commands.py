@@ -191,7 +191,7 @@ def test_an_added_configuration_outlives_a_rescan_and_its_other_stages_need_a_ye
     )
     dupelab_command("scan", "corpus.jsonl", "--add", "mine.toml")
     dupelab_command("scan", "corpus.jsonl")
-    assert "mine" in Study().pool().judged
+    assert "mine" in Study().pool().trials
     with pytest.raises(DupelabError, match="stages that its figures leave out"):
         dupelab_command("approve", "mine")
 

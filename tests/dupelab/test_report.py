@@ -46,7 +46,7 @@ def words_of(page):
 
 
 def setting_of(study):
-    return next(name for name in study.pool().judged if re.fullmatch(r"minhash-w2-t0.7-\d+x\d+", name))
+    return next(name for name in study.pool().trials if re.fullmatch(r"minhash-w2-t0.7-\d+x\d+", name))
 
 
 @pytest.fixture(scope="module")
@@ -225,7 +225,7 @@ def test_a_report_describes_the_very_file_and_quotes_only_its_removals(tmp_path)
     name = setting_of(study)
     configs = [study.approvals.approve(study.approvals.propose(name), confirmed=True)]
     pool = study.pool()
-    first_removals = pool.keys[pool.removal_pairs(pool.judged[name])]
+    first_removals = pool.keys[pool.removal_pairs(pool.trials[name])]
     study.add_labels([Label(key, "distinct", EQUAL) for key in first_removals[:6]], "one")
     study.approvals.protect(int(largest_families(pool).index[0]), study.snapshot())
     configs.append(study.approvals.approve(study.approvals.propose(name), confirmed=True))

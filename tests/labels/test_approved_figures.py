@@ -44,7 +44,7 @@ def test_the_count_is_that_of_the_approved_run(seed, copies, tmp_path):
     corpus = write_jsonl(tmp_path / "corpus.jsonl", texts + ["This page has moved."] * 3)
     study = Study(tmp_path / "study.duckdb")
     pool = study.scan(Plan(inputs=(str(corpus),), offered=(*OWN, *FINEWEB)))
-    documents, loose = pool.documents, pool.judged[LOOSE.name]
+    documents, loose = pool.documents, pool.trials[LOOSE.name]
     digests = documents["digest"].tolist()
     # Besides any pairs, texts that go for the same copy: they are told apart but are no removal.
     keys = chance.sample(list(pool.keys), 40) + [
@@ -83,12 +83,12 @@ def truth(tmp_path_factory):
 def test_sparing_the_wrong_removals_of_a_sample_does_not_vouch_for_the_rest(truth, everything):
     name = "minhash-w1-t0.5-23x3"
     pool = scan(truth.plan, pairs_per_stratum=120)
-    judged, answers = pool.judged[name], duplicates(pool, truth.clusters)
-    rows = np.arange(len(answers)) if everything else pool.removal_pairs(judged)
+    trial, answers = pool.trials[name], duplicates(pool, truth.clusters)
+    rows = np.arange(len(answers)) if everything else pool.removal_pairs(trial)
     labels = labels_of(pool, [(row, EQUAL) for row in rows], answers)
     true = truth.approved(labels, {}, [name]).settings.loc[name]
     figures = compare(pool, labels)[name]
-    assert judged.sampled < len(judged.removed) and figures.removals.estimate == true["removals"]
+    assert trial.sampled < len(trial.removed) and figures.removals.estimate == true["removals"]
     assert figures.removal_precision.low <= true["removal_precision"] <= figures.removal_precision.high
     assert figures.on_other_data.removal_precision.estimate < figures.removal_precision.estimate < 0.99
 
@@ -114,7 +114,7 @@ def test_the_table_and_json_give_both_kinds_of_figure(labelled):
 
 def test_settings_are_folded_exactly_where_their_removals_are_the_same(labelled):
     comparison, pool = labelled.comparing.compare(), labelled.comparing.approved_pool()
-    removals = {name: set(zip(each.removed, each.matched, strict=True)) for name, each in pool.judged.items()}
+    removals = {name: set(zip(each.removed, each.matched, strict=True)) for name, each in pool.trials.items()}
     folded = [each for each in comparison.figures if each.same_as]
     assert folded and all(removals[each.setting.name] == removals[each.same_as] for each in folded)
     shown = [removals[each.setting.name] for each, _ in comparison.shortlist(20) if not each.setting.whole]
@@ -134,10 +134,10 @@ def test_an_unverified_setting_that_the_study_has_is_no_clash(tmp_path):
     study = app_driver.scan(tmp_path, write_jsonl(tmp_path / "corpus.jsonl", families(1, 40)))
     typed = Setting.of(MinHash(bands=9, rows=13, verify=False, threshold=0.75))
     before = study.state.revision
-    assert typed.name in study.judge([typed]).judged and study.state.revision == before
+    assert typed.name in study.try_settings([typed]).trials and study.state.revision == before
 
     connected = Setting.of(typed.stage, Keep(clusters="connected"))
-    assert connected.name not in study.judge([connected.model_copy(update={"listed": False})]).listed
-    assert connected.name in study.judge([connected]).listed
+    assert connected.name not in study.try_settings([connected.model_copy(update={"listed": False})]).listed
+    assert connected.name in study.try_settings([connected]).listed
     with pytest.raises(DupelabError, match="another setting"):
-        study.judge([Setting(name=typed.name, stage=LOOSE)])
+        study.try_settings([Setting(name=typed.name, stage=LOOSE)])

@@ -22,8 +22,8 @@ def scanned(folder, vectors=VECTORS, columns=None, **keys):
 
 
 def removed_in_study(pool, name):
-    ids, judged = pool.documents["id"].to_numpy(), pool.judged[name]
-    return dict(zip(ids[judged.removed], ids[judged.matched], strict=True))
+    ids, trial = pool.documents["id"].to_numpy(), pool.trials[name]
+    return dict(zip(ids[trial.removed], ids[trial.matched], strict=True))
 
 
 def removed_in_run(pool, name, folder):
@@ -41,9 +41,9 @@ def test_the_core_is_the_pairs_near_by_cosine_when_there_is_no_text(study):
     rows = pool.documents["position"].to_numpy()
     assert np.allclose(pool.pairs["cosine"], scores[rows[pool.pairs["a"]], rows[pool.pairs["b"]]])
     assert pool.pairs.loc[pool.pairs["core"], "weight"].sum() == np.triu(scores >= 0.7, 1).sum()
-    flagged = pool.judged["embedding-0.9"].flagged
+    flagged = pool.trials["embedding-0.9"].flagged
     assert pool.pairs["weight"][flagged].sum() == np.triu(scores >= 0.9, 1).sum()
-    assert not any(len(each.removed) for name, each in pool.judged.items() if name.startswith("minhash"))
+    assert not any(len(each.removed) for name, each in pool.trials.items() if name.startswith("minhash"))
 
 
 @pytest.mark.parametrize("name", ["embedding-0.7", "embedding-0.95", "semdedup"])
@@ -59,10 +59,10 @@ def test_study_and_run_lay_out_the_same_cells(tmp_path, monkeypatch):
 
 def test_stored_vectors_serve_a_new_setting(study, tmp_path):
     new = [Setting.of(Embedding(threshold=0.87)), Setting.of(Embedding(threshold=0.3))]
-    pool = study.judge([*new, Setting.of(Embedding(model="some/other"))])
+    pool = study.try_settings([*new, Setting.of(Embedding(model="some/other"))])
     assert removed_in_study(pool, "embedding-0.87") == removed_in_run(pool, "embedding-0.87", tmp_path)
-    assert "must be extended" in pool.unjudged["embedding-0.3"][1]
-    assert "scanned again with that model" in pool.unjudged["embedding-other-0.95"][1]
+    assert "must be extended" in pool.untried["embedding-0.3"][1]
+    assert "scanned again with that model" in pool.untried["embedding-other-0.95"][1]
 
 
 def test_images_under_one_caption_stay_apart_and_are_shown(tmp_path):
@@ -77,14 +77,14 @@ def test_images_under_one_caption_stay_apart_and_are_shown(tmp_path):
 
 def test_a_sampled_scan_projects_cosine_settings_but_not_semdedup(study, tmp_path):
     pool = scanned(tmp_path, anchors=250).pool()
-    projected = len(pool.judged["embedding-0.9"].removed) * pool.facts.anchor_weight
-    assert projected == pytest.approx(len(study.pool().judged["embedding-0.9"].removed), rel=0.25)
-    assert "with 500 anchors" in pool.unjudged["semdedup"][1]
+    projected = len(pool.trials["embedding-0.9"].removed) * pool.facts.anchor_weight
+    assert projected == pytest.approx(len(study.pool().trials["embedding-0.9"].removed), rel=0.25)
+    assert "with 500 anchors" in pool.untried["semdedup"][1]
 
 
 def test_without_vectors_semdedup_says_what_the_scan_needs(tmp_path):
     pool = Study(tmp_path / "study.duckdb").scan(
         make_plan(write_jsonl(tmp_path / "a.jsonl", ["a b c", "a b d"]))
     )
-    assert "extended to embed" in pool.unjudged["semdedup"][1]
+    assert "extended to embed" in pool.untried["semdedup"][1]
     assert "cosine" not in pool.pairs

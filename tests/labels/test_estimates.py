@@ -102,7 +102,7 @@ def test_without_labels_there_are_counts_and_nothing_made_up(pool, answers):
     comparison = compare(pool, labels_of(pool, [], answers))
     assert comparison.recommended is None and comparison.pool_share is None and not comparison.advice.stop
     for figures in comparison.figures:
-        count = len(pool.judged[figures.setting.name].removed)
+        count = len(pool.trials[figures.setting.name].removed)
         assert figures.removals == (count, count, count)
         assert figures.precision is figures.recall is figures.removal_precision is None
 
@@ -149,7 +149,7 @@ def test_imported_labels_do_not_teach(pool, answers):
 @pytest.mark.parametrize("value", [0, 1])
 @pytest.mark.parametrize("first", [True, False])
 def test_a_one_sided_import_does_not_bias_the_figures(truth, pool, answers, value, first):
-    flagged = pool.judged[LOOSE].flagged
+    flagged = pool.trials[LOOSE].flagged
     rows = flagged[answers[flagged] == value][::2]
     imported = labels_of(pool, [(row, "imported") for row in rows], answers)
     own = labels_of(pool, choose(pool, imported if first else imported[:0], 150, Strategy()), answers)
@@ -160,7 +160,7 @@ def test_a_one_sided_import_does_not_bias_the_figures(truth, pool, answers, valu
 
 
 def test_audit_labels_spare_their_pairs_and_teach_nothing(pool, answers, labels):
-    rows = np.setdiff1d(pool.judged[LOOSE].flagged, pool.keys.get_indexer(labels.index))[:100]
+    rows = np.setdiff1d(pool.trials[LOOSE].flagged, pool.keys.get_indexer(labels.index))[:100]
     audited = labels_of(pool, [(row, "audit:run") for row in rows], 1 - answers)
     both = pd.concat([labels, audited])
     assert compare(pool, both, approved=pool) == compare(pool, labels, approved=pool)
@@ -210,7 +210,7 @@ def test_labels_all_one_way(pool, answers):
 
 
 def test_precision_within_and_across_sources(pool, answers, labels):
-    figures, flagged = compare(pool, labels)[LOOSE], pool.judged[LOOSE].flagged
+    figures, flagged = compare(pool, labels)[LOOSE], pool.trials[LOOSE].flagged
     same = pool.pairs["same_source"].to_numpy()[flagged]
     assert holds(figures.within_source_precision, answers[flagged[same]].mean())
     assert holds(figures.cross_source_precision, answers[flagged[~same]].mean())
@@ -228,7 +228,7 @@ def test_buckets_and_removal_samples(pool, answers, labels):
     assert table["labels"].sum() == len(labels)
     assert ((table["low"] <= true / pairs) & (true / pairs <= table["high"])).all()
     assert bucket_shares(pool, labels[:0], "jaccard_w3", edges)["share"].isna().all()
-    rows = pool.removal_pairs(pool.judged[LOOSE])
+    rows = pool.removal_pairs(pool.trials[LOOSE])
     expected = compare(pool, labels, approved=pool)[LOOSE].removal_precision
     assert sample_precision(pool, labels, rows, len(rows)) == pytest.approx(expected, abs=1e-4)
 
@@ -250,6 +250,6 @@ def test_corpora_with_next_to_no_pairs(tmp_path, texts):
 
 def test_a_sample_of_anchors_without_a_wrong_removal_proves_no_perfection(truth):
     sampled = scan(truth.plan, anchors=truth.whole.facts.distinct // 4)
-    rows = sampled.removal_pairs(sampled.judged[STRICT])
+    rows = sampled.removal_pairs(sampled.trials[STRICT])
     labels = labels_of(sampled, [(row, "equal") for row in rows], np.ones(len(sampled.pairs)))
     assert compare(sampled, labels)[STRICT].removal_precision.low <= 1 - 2 / len(rows)

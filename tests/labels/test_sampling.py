@@ -75,7 +75,7 @@ def test_equal_takes_as_many_from_each_bucket(pool):
 
 
 def test_the_narrow_strategies_serve_all_of_their_pairs_and_no_others(pool):
-    first, second = (set(pool.judged[name].flagged) for name in SETTINGS)
+    first, second = (set(pool.trials[name].flagged) for name in SETTINGS)
     expected = [
         np.flatnonzero(~pool.pairs["core"]),
         np.flatnonzero(pool.pairs["jaccard_w2"] >= 0.5),

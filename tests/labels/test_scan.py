@@ -63,15 +63,15 @@ def test_a_setting_removes_in_the_study_what_it_removes_in_a_run(study, name, tm
     config = pool.setting(name).config(pool.plan.input)
     real = find(pool.plan.inputs, config, tmp_path).table().to_pandas()
     if name == "fineweb":  # it has no exact stage, and keeps a random copy
-        assert len(real) == pool.facts.identical + len(pool.judged[name].removed)
+        assert len(real) == pool.facts.identical + len(pool.trials[name].removed)
         return
-    ids, judged = pool.documents["id"].to_numpy(), pool.judged[name]
+    ids, trial = pool.documents["id"].to_numpy(), pool.trials[name]
     near = real[real["stage"] == 2]
     assert len(near) > 30
-    assert dict(zip(ids[judged.removed], ids[judged.matched], strict=True)) == dict(
+    assert dict(zip(ids[trial.removed], ids[trial.matched], strict=True)) == dict(
         zip(near["id"], near["matched_id"], strict=True)
     )
-    assert (pool.removal_pairs(judged) >= 0).all()
+    assert (pool.removal_pairs(trial) >= 0).all()
 
 
 @pytest.mark.parametrize("keys", [{"pairs_per_stratum": 40}, {"anchors": 250}])
@@ -80,10 +80,10 @@ def test_weights_stand_for_the_pairs_left_out(study, texts, keys, tmp_path):
     for seed in range(3):
         pool = scanned(tmp_path, texts, seed=seed, **keys).pool()
         totals.append(pool.pairs["weight"][pool.pairs["jaccard_w3"] >= 0.5].sum())
-        counts.append(len(pool.judged[DEFAULT].removed) * pool.facts.anchor_weight)
+        counts.append(len(pool.trials[DEFAULT].removed) * pool.facts.anchor_weight)
         assert pool.pairs["weight"].max() > 1
     assert np.mean(totals) == pytest.approx(len(true_pairs(texts, 3, 0.5)), rel=0.1)
-    assert np.mean(counts) == pytest.approx(len(study.pool().judged[DEFAULT].removed), rel=0.15)
+    assert np.mean(counts) == pytest.approx(len(study.pool().trials[DEFAULT].removed), rel=0.15)
 
 
 def test_a_crowd_is_thinned_and_drowns_nobody(tmp_path):
@@ -104,11 +104,11 @@ def test_a_typed_setting_is_judged_or_says_what_it_needs(tmp_path):
     study.add_labels([Label(key, "duplicate")], "ada")
     covered = Setting.of(parse_stage({"method": "minhash", "shingle_size": 3, "threshold": 0.65}))
     other = Setting.of(parse_stage({"method": "minhash", "shingle": "char", "shingle_size": 9}))
-    study.judge([covered, other])
-    assert len(Study(study.path).pool().judged[covered.name].flagged)
-    assert "extended" in study.pool().unjudged[other.name][1]
+    study.try_settings([covered, other])
+    assert len(Study(study.path).pool().trials[covered.name].flagged)
+    assert "extended" in study.pool().untried[other.name][1]
 
     pool = study.extend([other])
-    assert {covered.name, other.name} <= pool.judged.keys()
+    assert {covered.name, other.name} <= pool.trials.keys()
     assert key in pool.keys
     assert study.labels().loc[key, "duplicate"] == 1

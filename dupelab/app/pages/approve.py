@@ -101,7 +101,7 @@ def _show_approved(now: Snapshot, earlier: list[Approval]) -> None:
         with st.container(horizontal=True):
             ui.next_step("Run", "Run it here", view="New run", approval=str(approval.number))
             ui.download("dedupe.toml", approval.config.to_toml(), "dedupe.toml")
-            if approval.outdated and approval.name in (EXACT, *now.pool.judged):
+            if approval.outdated and approval.name in (EXACT, *now.pool.trials):
                 choice.offer_approval("Approve again", approval.name, primary=False)
         st.code(run_command(approval.config, "dedupe.toml"), None, wrap_lines=True)
     export, evidence = st.columns(2, gap="large")

@@ -66,7 +66,7 @@ def select(pool: Pool, comparison: Comparison) -> str:
 def summary(now: Snapshot, figures: Figures) -> None:
     """Draw tiles of what a setting does once it is approved, beyond removing identical copies."""
     pool = state.study().comparing.approved_pool(now)
-    judged = pool.judged[figures.setting.name]
+    trial = pool.trials[figures.setting.name]
     name, count, spread = ui.count_tile("Documents removed", figures.removals)
     if figures.text_share:
         spread = f"{figures.text_share.estimate:.1%} of the text" + ", projected" * pool.facts.projected
@@ -77,7 +77,7 @@ def summary(now: Snapshot, figures: Figures) -> None:
         ui.share_tile("Pair precision", figures.precision),
         ui.share_tile("Pair recall", figures.recall),
     ]
-    if len(rates := by_source(pool, judged)) > 1:
+    if len(rates := by_source(pool, trial)) > 1:
         worst, others = rates["rate"].iloc[0], rates[1:].sum()
         if worst > _HARD_HIT * others["removed"] / others["documents"]:
             tiles.append(("Worst hit source", f"{worst:.0%}", str(rates.index[0]) or "(none)"))
@@ -89,7 +89,7 @@ def summary(now: Snapshot, figures: Figures) -> None:
             f"other data, it removes {ui.counted(other.removals.estimate, 'document')}"
             + (f", of which {format_interval(right, now.floor)} are right." if right else ".")
         )
-    if warning := dominant_family(pool, judged):
+    if warning := dominant_family(pool, trial):
         ui.note(f"{warning} You can read and protect it under Corpus, Families.", "warning")
 
 

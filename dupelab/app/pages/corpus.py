@@ -42,7 +42,7 @@ def _overview(now: Snapshot) -> None:
         ("Identical copies", f"{facts.identical:,}", f"{share:.1%} of the text"),
         ("Distinct texts", f"{facts.distinct:,}", f"and {facts.empty:,} without text" if facts.empty else ""),
         ("Similar pairs", f"{near.sum():,.0f}", f"{(near > 0).sum():,} ready to label"),
-        ("Settings tried", f"{len(pool.judged):,}", ""),
+        ("Settings tried", f"{len(pool.trials):,}", ""),
     )
     _caveats(pool)
     with st.container(horizontal=True, vertical_alignment="center"):

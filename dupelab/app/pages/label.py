@@ -58,7 +58,7 @@ def _choose_strategy(now: Snapshot) -> Strategy:
         kinds[BUCKET] = _bucket_name(measure, float(low))
         strategies[kinds[BUCKET]] = Strategy(BUCKET, bucket=(measure.column, *measure.bounds(float(low))))
     first, second = asked.get("first", ""), asked.get("second", "")
-    if {first, second} <= now.pool.judged.keys():
+    if {first, second} <= now.pool.trials.keys():
         kinds[DISAGREE] = "Where two settings disagree"
         strategies[kinds[DISAGREE]] = Strategy(DISAGREE, settings=(first, second))
 

@@ -183,7 +183,7 @@ def outcome_digest():
             assert record.counts["removed"]
             outcomes += [record.table().to_pylist(), kept_texts(record)]
         pool = Study(Path(name, "study.duckdb")).scan(Plan(inputs=(f"{name}/corpus.jsonl",), anchors=100))
-        outcomes += [pool.pairs.to_csv(), [judged.removed.tolist() for judged in pool.judged.values()]]
+        outcomes += [pool.pairs.to_csv(), [trial.removed.tolist() for trial in pool.trials.values()]]
     return xxhash.xxh64_hexdigest(repr(outcomes).encode())
 
 

@@ -122,7 +122,7 @@ def test_a_scan_embeds_once_and_pools_the_paraphrase(embedded, tmp_path, keys):
     assert embedded == Counter(TEXTS + UNREADABLE)
     (pair,) = pool.pairs[pool.pairs["core"]].itertuples()
     assert pair.cosine > 0.8 > 0.5 > pair.jaccard_w2
-    assert pool.judged["semdedup"].setting.config(pool.plan.input).stage[1].model == DEFAULT_MODEL
+    assert pool.trials["semdedup"].setting.config(pool.plan.input).stage[1].model == DEFAULT_MODEL
 
 
 @pytest.mark.parametrize(

@@ -161,7 +161,7 @@ def test_deciding_from_the_charts(study, app, new_visitor):
     expect(page.locator(".notice")).not_to_have_text(before)
     press(page, "Add to the comparison")
     expect(page.get_by_text("16 bands of 8 (minhash-w5-t0.8-16x8):")).to_be_visible()
-    assert "minhash-w5-t0.8-16x8" in study.pool().judged
+    assert "minhash-w5-t0.8-16x8" in study.pool().trials
 
     view(page, "Histograms")
     chart = page.get_by_test_id("stVegaLiteChart").first
@@ -185,7 +185,7 @@ def test_deciding_from_the_charts(study, app, new_visitor):
     choose(page, "Second", "simhash-w5-d3of64")
     press(page, "Label where they disagree")
     row = pool.keys.get_loc(shown_pair(page))
-    assert (row in pool.judged[LOOSE].flagged) != (row in pool.judged["simhash-w5-d3of64"].flagged)
+    assert (row in pool.trials[LOOSE].flagged) != (row in pool.trials["simhash-w5-d3of64"].flagged)
 
 
 def test_protect_approve_run_and_audit(study, app, new_visitor, tmp_path):

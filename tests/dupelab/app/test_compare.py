@@ -100,7 +100,7 @@ def test_a_bucket_survives_a_reload_but_not_another_setting_or_scan(study, app, 
     expect(read_pair(page)).to_have_count(0)
     click_bar(page, 0, "0.80 to 0.85")
     pool = study.pool()
-    flagged = pool.pairs.iloc[pool.judged[STRICT].flagged]
+    flagged = pool.pairs.iloc[pool.trials[STRICT].flagged]
     count = flagged.loc[flagged["jaccard_w1"].between(0.8 - 1e-6, 0.85 - 1e-6), "weight"].sum()
     expect(page.locator(".section").first).to_contain_text(f", {count:,.0f} flagged.")
 
@@ -133,8 +133,8 @@ def test_head_to_head_keeps_its_sides_and_drops_a_pair_of_other_settings(study, 
         page.get_by_role("radio", name="Only the second").click()
         expect(clicked).to_have_count(0)
         row = pool.keys.get_loc(read_pair(settle(page)).get_attribute("data-key"))
-        assert row in pool.judged[LOOSE].flagged
-        assert row not in pool.judged[SIMHASH].flagged
+        assert row in pool.trials[LOOSE].flagged
+        assert row not in pool.trials[SIMHASH].flagged
 
 
 def test_who_pays_counts_what_the_approved_file_removes(study, app, new_visitor, tmp_path):

@@ -165,7 +165,7 @@ def test_a_projected_scan_says_so_and_can_be_extended(form, study, tmp_path):
     press(form, "Extend the scan")
     (added,) = wait_until(lambda: study.pool().plan.added, "the extended scan")
     assert added.stage.shingle == "char"
-    assert len(study.pool().judged[added.name].removed) > 0
+    assert len(study.pool().trials[added.name].removed) > 0
     assert study.pool().facts.anchors == 50
     open_every_view(form, "Compare", "Approve")
 
@@ -185,7 +185,7 @@ def test_precomputed_embeddings_need_no_text(form, study, tmp_path):
     scan_here(form, 60)
     plan = study.pool().plan
     assert plan.input == Input(vectors="vector")
-    assert any(each.setting.stage.method == "embedding" for each in study.pool().judged.values())
+    assert any(each.setting.stage.method == "embedding" for each in study.pool().trials.values())
     view(form, "Scan again")
     scan_here(form, 60)
     assert study.pool().plan == plan

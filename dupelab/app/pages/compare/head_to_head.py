@@ -22,7 +22,7 @@ def draw(now: Snapshot) -> None:
     first, second = _sides(now, tool.comparison(now))
     point = selection.Selection("point", now, first, second)
     row = int(pool.keys.get_loc(point.value)) if point.value and point.value in pool.keys else None
-    only_first, both, only_second = differences(pool.judged[first], pool.judged[second])
+    only_first, both, only_second = differences(pool.trials[first], pool.trials[second])
     groups = {"Only the first": only_first, "Both": both, "Only the second": only_second}
     picture, pairs = st.columns([2, 3], gap="medium")
     with picture:

@@ -12,15 +12,15 @@ from dupelab.app.pages import choice, tool, ui
 from dupelab.app.pages.compare import reader, selection
 from labels.estimates.collisions import buckets, in_bucket
 from labels.pool.measures import Measure, main_measures, shingling_of
-from labels.pool.pool import Judged
+from labels.pool.pool import Trial
 from labels.store.snapshot import Snapshot
 from labels.verdicts import BUCKET
 
 
 def draw(now: Snapshot) -> None:
     pool = now.pool
-    judged = pool.judged[choice.select(pool, tool.comparison(now))]
-    setting = judged.setting
+    trial = pool.trials[choice.select(pool, tool.comparison(now))]
+    setting = trial.setting
     shown = main_measures(pool, shingling_of(pool, setting.matcher))
     bucket = selection.Selection("bucket", now, setting.name)
 
@@ -29,7 +29,7 @@ def draw(now: Snapshot) -> None:
 
     picked = None
     for column, measure in zip(st.columns(len(shown), gap="medium"), shown, strict=True):
-        table = buckets(pool, measure, judged, now.labels)
+        table = buckets(pool, measure, trial, now.labels)
         low = next((low for low in table["low"] if _name(measure, low) == bucket.value), None)
         if low is not None:
             picked = measure, table[table["low"] == low].iloc[0]
@@ -37,7 +37,7 @@ def draw(now: Snapshot) -> None:
             drawn = charts.histogram(table, measure, setting.stage.method, low)
             selection.chart(drawn, f"histogram-{measure.column}", partial(pick, measure), {"low": low})
     if picked:
-        _read(now, judged, *picked)
+        _read(now, trial, *picked)
         return
     ui.aside(
         "Click a bar to read its pairs. Of the pairs that the scan found, the setting looks at those that "
@@ -54,7 +54,7 @@ def _name(measure: Measure, low: float) -> str:
     return f"{measure.column}-{low:g}"
 
 
-def _read(now: Snapshot, judged: Judged, measure: Measure, bucket: pd.Series) -> None:
+def _read(now: Snapshot, trial: Trial, measure: Measure, bucket: pd.Series) -> None:
     low = bucket["low"]
     rows = in_bucket(now.pool, measure, low)
     figures = f"{ui.counted(round(bucket['pairs']), 'pair')}, {bucket['flagged']:,.0f} flagged."
@@ -65,8 +65,8 @@ def _read(now: Snapshot, judged: Judged, measure: Measure, bucket: pd.Series) ->
     with st.container(horizontal=True, vertical_alignment="center"):
         ui.section(f"{measure.title}: {measure.span(low)}", figures)
         if st.toggle("Only flagged pairs"):
-            rows = rows[np.isin(rows, judged.flagged)]
+            rows = rows[np.isin(rows, trial.flagged)]
         ui.next_step(
             "Label", "Label this bucket", False, queue=BUCKET, measure=measure.column, low=f"{low:g}"
         )
-    reader.draw(now, rows, measure, judged.setting.name, _name(measure, low))
+    reader.draw(now, rows, measure, trial.setting.name, _name(measure, low))

@@ -62,7 +62,7 @@ def add(setting: Setting) -> None:
     setting = next(twins, setting)
 
     def work(progress: Progress) -> None:
-        study.judge([setting], progress)
+        study.try_settings([setting], progress)
 
     choice.choose(setting.name)
     tool.choose(tool.OURS)
@@ -184,16 +184,16 @@ def _type_one(now: Snapshot) -> None:
 
 
 def _unjudged(now: Snapshot) -> None:
-    unjudged, study = now.pool.unjudged, state.study()
+    untried, study = now.pool.untried, state.study()
     ui.section("Without figures", "These need more than the pool, the similar pairs that the scan found.")
-    names = [name for name, (setting, _) in unjudged.items() if setting.listed]
+    names = [name for name, (setting, _) in untried.items() if setting.listed]
     latest = st.session_state.get("setting")
-    setting, need = unjudged[
+    setting, need = untried[
         st.selectbox(
             "Setting",
             names,
             names.index(latest) if latest in names else 0,
-            format_func=lambda name: f"{unjudged[name][0].describe()} ({name})",
+            format_func=lambda name: f"{untried[name][0].describe()} ({name})",
             label_visibility="collapsed",
         )
     ]

@@ -21,7 +21,7 @@ from dedupe_core.methods.minhash import MinHash
 from dedupe_core.pipeline.keep import rule_priority
 from dedupe_core.text.documents import Documents
 from dedupe_core.text.similarity import Sets
-from labels.pool.pool import Judged
+from labels.pool.pool import Trial
 from labels.pool.settings import Setting
 
 FAMILY = Setting.of(MinHash.model_validate({"shingle_size": 3, "threshold": 0.5}), Keep(clusters="connected"))
@@ -39,7 +39,7 @@ class TrialRunner:
     sample_size: int
     """How many of a setting's removals are kept as pairs."""
 
-    def run_all(self, settings: Sequence[Setting], threads: int, progress: Progress) -> dict[str, Judged]:
+    def run_all(self, settings: Sequence[Setting], threads: int, progress: Progress) -> dict[str, Trial]:
         """Return each setting's trial, by name. Settings that read the texts alike share their shingles."""
         groups: dict[object, list[Setting]] = {}
         for setting in settings:
@@ -47,7 +47,7 @@ class TrialRunner:
             groups.setdefault(
                 (reading, setting.keep.rule, setting.keep.seed, setting.keep.evaluation_stays), []
             ).append(setting)
-        trials: dict[str, Judged] = {}
+        trials: dict[str, Trial] = {}
 
         def run_group(settings_alike: list[Setting]) -> None:
             run = self._runner_for(settings_alike[0].keep)
@@ -74,7 +74,7 @@ class TrialRunner:
     def _bands(self, settings_alike: list[Setting]) -> int:
         return sum(setting.matcher.banding(CorpusView(self.corpus_size)).bands for setting in settings_alike)
 
-    def _runner_for(self, keep: Keep) -> Callable[[Setting], Judged]:
+    def _runner_for(self, keep: Keep) -> Callable[[Setting], Trial]:
         """Return a function that tries any setting with this keep order."""
         positions, lengths, digests, anchor = (
             self.documents[name].to_numpy() for name in ("position", "length", "digest", "anchor")
@@ -90,7 +90,7 @@ class TrialRunner:
             buckets = buckets_in_memory(stage, banding, documents)
             return banding, buckets, np.flatnonzero(_share_a_bucket(buckets, len(documents), a, b))
 
-        def run(setting: Setting) -> Judged:
+        def run(setting: Setting) -> Trial:
             stage = setting.matcher
             without_checks = stage.model_dump_json(exclude={"same_numbers", "nothing_replaced", "also"})
             banding, buckets, collides = documents.view(without_checks, lambda: candidates(stage))
@@ -102,7 +102,7 @@ class TrialRunner:
             followed = followed[np.argsort(mix(digests[removed[followed]]), kind="stable")]
             sampled = min(len(followed), self.sample_size)
             at_cap = int(anchor[order[capped]].sum())
-            return Judged(setting, collides, flagged, removed[followed], matched[followed], sampled, at_cap)
+            return Trial(setting, collides, flagged, removed[followed], matched[followed], sampled, at_cap)
 
         return run
 
