@@ -37,7 +37,8 @@ _INPUT_KEYS: tuple[str, ...] = (
     "match_placeholders",
 )
 _INPUT_KEYS += ("roles", "ignore_in_turns", "ignore_in_parts")  # a script stops at the first chat
-_KEEP_KEYS = ("rule", "field", "seed", "clusters", "apart", "protect", "evaluation_stays", "times_as_text")
+_KEEP_KEYS: tuple[str, ...] = ("rule", "field", "seed", "clusters", "apart", "protect", "exempt")
+_KEEP_KEYS += ("evaluation_stays", "times_as_text")
 _STAGE_KEYS = ("shingle", "shingle_size", "fold_case", "strip_accents", "symbols", "bands", "rows", "seed")
 # Without verification the threshold has no effect.
 _VERIFYING_KEYS = ("verify", "threshold", "above")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from dedupe_core.config import Config
+from dedupe_core.corpus.splits import EVALUATION, TRAINING
 from dedupe_core.errors import DupelabError
 from dedupe_core.methods.minhash import MinHash
 from dedupe_core.text.documents import SOURCE
@@ -50,7 +51,10 @@ def export(config: Config, tool: str) -> Export:
         "scope": config.input.source or SOURCE if stage.scope == SOURCE else stage.scope,
         **stage.model_dump(include={"shingle", "shingle_size", "fold_case", "strip_accents", "symbols"}),
         "placeholder": None if config.input.match_placeholders else PLACEHOLDER,
-        **config.keep.model_dump(include={"rule", "field", "seed", "apart", "protect"}),
+        **config.keep.model_dump(
+            include={"rule", "field", "seed", "apart", "protect", "exempt", "times_as_text"}
+        ),
+        "splits": [sorted(TRAINING), sorted(EVALUATION)] if config.keep.evaluation_stays else [],
     }
     notes = _notes(config, stage, target)
     return Export(
@@ -83,8 +87,6 @@ def _notes(config: Config, stage: MinHash, tool: Tool) -> list[str]:
             )
     elif keep.rule == "random":
         notes.append("The copy that stays is drawn afresh, so it is not the one that dupelab keeps.")
-    if keep.evaluation_stays:
-        notes.append("The script knows no splits: give it the training files alone, or a test row may go.")
     if config.input.skip_bad:
         notes.append("`skip_bad` does not carry over: the script stops at a record that it cannot read.")
     return [*notes, *tool.notes]

@@ -103,6 +103,34 @@ def test_reviewers_verdicts_carry_over(tmp_path):
     assert len(expected) <= len(plain) - 7
 
 
+def test_an_exempt_text_keeps_every_copy(tmp_path):
+    texts = ["Thanks for the answer", "Another text"] * 3
+    config = configure(EXACT, SURE, keep={"exempt": [xxh64_hexdigest(texts[0].encode())]})
+    write_jsonl(tmp_path / "corpus.jsonl", texts)
+    run_script(tmp_path, config, "corpus.jsonl")
+    found = map(json.loads, (tmp_path / "exported/removed.jsonl").read_text().splitlines())
+    assert [row["row"] for row in found] == [3, 5]
+
+
+@pytest.mark.parametrize(
+    "times", [("2024-01-01T09:00:00+09:00", "2024-01-01T01:00:00Z"), ("9:59:00", "10:00:00")]
+)
+def test_times_rank_as_times(tmp_path, times):
+    write_jsonl(tmp_path / "corpus.jsonl", [{"text": "The same text", "at": time} for time in times])
+    run_script(tmp_path, configure(EXACT, SURE, keep={"rule": "highest", "field": "at"}), "corpus.jsonl")
+    assert json.loads((tmp_path / "exported/kept/corpus.jsonl").read_text())["at"] == times[1]
+
+
+@pytest.mark.parametrize("by_field", [False, True])
+def test_the_script_refuses_to_endanger_a_test_split(tmp_path, by_field):
+    for number, split in enumerate(("train", "test")):
+        row = {"text": "The same text"} | ({"split": split} if by_field else {})
+        write_jsonl(tmp_path / "data" / f"{number if by_field else split}.jsonl", [row])
+    assert "training files alone" in run_script(tmp_path, configure(EXACT, SURE), "data").stderr
+    allowed = configure(EXACT, SURE, keep={"evaluation_stays": False})
+    assert "Removed 1 " in run_script(tmp_path, allowed, "data").stdout
+
+
 def test_files_keep_their_format_and_odd_names_stay_text(tmp_path):
     field = 'a\'"""\\\n\r{0}%s $(touch hit) é\u2028'
     corpus = tmp_path / "in [1]"

@@ -34,6 +34,7 @@ def main(find: Callable[[Job, Options], Removals], options: Options, setting: Se
             raise ValueError(f"{out} is not empty. Choose another --out.")
         with tempfile.TemporaryDirectory(prefix=".work", dir=out) as work:
             job = Job(files, Path(work), arguments.workers, setting)
+            job.refuse_splits()
             has_text = any(next(job.documents(file), None) for file in range(len(files)))
             removals = find(job, options) if has_text else {}
             write_results(job, removals, out)

@@ -1,12 +1,13 @@
 """A run's setting and documents, and their tokens in a spelling that no tool alters."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,6 +40,10 @@ class Setting:
     seed: int
     apart: Sequence[Sequence[str]]
     protect: Sequence[str]
+    exempt: Sequence[str]
+    times_as_text: bool
+    splits: Sequence[Sequence[str]]
+    """The names of training splits and of evaluation splits, if evaluation rows must all stay."""
 
 
 class Document(NamedTuple):
@@ -60,6 +65,7 @@ class Job:
         """Yield the documents of one file that have a text. The others are never compared, so they stay."""
         path, setting = self.files[file], self.setting
         wanted = [*setting.text, *filter(None, [setting.scope, setting.field])]
+        exempt = set(setting.exempt)
         absent, row = set(wanted) - ({"source"} - set(setting.text)), -1
         for row, record in enumerate(read_records(path)):
             values: dict[str | None, Any] = {}
@@ -70,11 +76,25 @@ class Job:
             parts = [values[name] for name in setting.text if values.get(name) not in (None, "")]
             if not all(isinstance(part, str) for part in parts):
                 raise ValueError(f"{path}, record {row + 1}: this script reads texts that are strings only.")
-            if (text := "\n\n".join(parts)).strip() and not self.is_placeholder(text):
+            text = "\n\n".join(parts)
+            if text.strip() and not self.is_placeholder(text) and not (exempt and digest_of(text) in exempt):
                 scope = "" if values.get(setting.scope) is None else str(values[setting.scope])
                 yield Document((file, row), text, scope, values.get(setting.field))
         if absent and row >= 0:
             raise ValueError(f"{path}: there is no field {min(absent)!r}.")
+
+    def refuse_splits(self) -> None:
+        """Stop if the input has training and evaluation rows, since the tool might remove the latter."""
+        base, named = os.path.commonpath([path.parent for path in self.files]), set[str]()
+        for path in self.files if self.setting.splits else ():
+            named.update(re.split("[^a-z]+", path.relative_to(base).as_posix().lower()))
+            records = takewhile(lambda record: "split" in record, read_records(path))
+            named.update(str(record["split"]).strip().lower() for record in records)
+        if self.setting.splits and all(named.intersection(names) for names in self.setting.splits):
+            raise ValueError(
+                "the input has a training split and an evaluation split, and this script might remove "
+                "evaluation rows. Give it the training files alone, or use `dupelab run`."
+            )
 
     def is_placeholder(self, text: str) -> bool:
         pattern = self.setting.placeholder

@@ -1,7 +1,9 @@
 """Which copy of a cluster stays, and the removals that reviewers ruled out."""
 
+import re
 from collections.abc import Container, Iterable
 from contextlib import suppress
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from dupelab.exports.script.job import Job, Location, digest_of
@@ -34,12 +36,28 @@ def in_keep_order(job: Job, locations: Container[Location]) -> list[Copy]:
             copies.sort(key=lambda copy: digest_of(f"{job.setting.seed} {copy.location}"))
         case "highest" | "lowest":
             ranks: dict[Location, Any] = {c.location: str(c.rank) for c in copies if c.rank not in (None, "")}
-            with suppress(ValueError):  # dates and names rank as text
-                ranks = {location: float(rank) for location, rank in ranks.items() if rank != "nan"}
+            for read in (float,) if job.setting.times_as_text else (float, instant, duration):
+                with suppress(ValueError):  # other dates, and names, rank as text
+                    ranks = {location: read(rank) for location, rank in ranks.items() if rank != "nan"}
+                    break
             ranked = [copy for copy in copies if copy.location in ranks]
             ranked.sort(key=lambda copy: ranks[copy.location], reverse=job.setting.rule == "highest")
             copies = ranked + [copy for copy in copies if copy.location not in ranks]
     return copies
+
+
+def instant(text: str) -> float:
+    if not (time := datetime.fromisoformat(text.strip().replace("Z", "+00:00"))).tzinfo:
+        raise ValueError(f"{text} has no offset from UTC")
+    return time.timestamp()
+
+
+def duration(text: str) -> float:
+    if not (parts := re.fullmatch(r"(?:(\d+) days?,? )?(\d+):(\d\d)(?::(\d\d(?:\.\d+)?))?", text.strip())):
+        raise ValueError(f"{text} is no duration")
+    return sum(
+        float(part or 0) * unit for part, unit in zip(parts.groups(), (86400, 3600, 60, 1), strict=True)
+    )
 
 
 def keep_one_of_each(job: Job, members: Iterable[tuple[Location, int]]) -> Removals:
