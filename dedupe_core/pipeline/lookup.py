@@ -17,6 +17,7 @@ from dedupe_core.formats.base import InputFile
 from dedupe_core.formats.listing import identity, list_files
 from dedupe_core.pipeline.apply import recorded_files
 from dedupe_core.pipeline.record import Record
+from dedupe_core.text.documents import field_column
 
 
 def reachable_files(record: Record, references: bool = False) -> list[InputFile]:
@@ -61,8 +62,10 @@ def added_files(record: Record, files: list[InputFile]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(added))
 
 
-def look_up(record: Record, places: pa.Table, progress: Progress = no_progress) -> pa.Table:
-    """The `id`, `source`, `text` and `digest` of the document at each of the `places`.
+def look_up(
+    record: Record, places: pa.Table, progress: Progress = no_progress, fields: tuple[str, ...] = ()
+) -> pa.Table:
+    """The `id`, `source`, `text`, `digest` and any `fields` of the document at each of the `places`.
 
     A place is a `file`, a `row` and whether the file is a `reference`. Only the files named are read, and
     they must be as the run found them.
@@ -84,10 +87,12 @@ def look_up(record: Record, places: pa.Table, progress: Progress = no_progress) 
             files = [file for file in reachable_files(record, role == "references") if file.name in wanted]
             found = [entry.fingerprint for entry in entries if entry.name in wanted]
             require_unchanged(files, found, fingerprints(runner, files, f"checking-{role}"), "`find` read it")
-            corpus = ingest(runner, files, options, (), f"reading-{role}")
+            own_fields = fields if role == "inputs" else ()
+            corpus = ingest(runner, files, options, own_fields, f"reading-{role}")
             index = pc.index_in(names, pa.array([file.name for file in files], names.type)).to_numpy()
             documents = corpus.file_starts[index] + places["row"].take(own).to_numpy()
-            found_texts = corpus.fetch(runner, f"fetching-{role}", documents, ["id", "source", "text"])
+            columns = ["id", "source", "text", *map(field_column, own_fields)]
+            found_texts = corpus.fetch(runner, f"fetching-{role}", documents, columns)
             tables.append(found_texts.append_column("digest", pa.array(corpus.digests[documents])))
             positions.append(own)
-    return pa.concat_tables(tables).take(np.argsort(np.concatenate(positions)))
+    return pa.concat_tables(tables, promote_options="default").take(np.argsort(np.concatenate(positions)))

@@ -162,17 +162,25 @@ class Audits:
         with self._study.store.reading() as connection:
             return list(map(Audit.model_validate_json, read_audits(connection)))
 
+    def _shown_fields(self, record: Record) -> tuple[str, ...]:
+        """Return the fields that reviewers see beside each text. Another corpus may not have them."""
+        if not self._study.scanned:
+            return ()
+        plan = self._study.pool().plan
+        return plan.show if set(plan.inputs) == set(record.summary.places) else ()
+
     def _store_pairs(
         self, record: Record, removals: pd.DataFrame, drawn: str, progress: Progress
     ) -> tuple[Removal, ...]:
         """Copy these removals' texts from the run's input into the study, for reviewers to label."""
-        documents = look_up(record, removal_locations(removals), progress).combine_chunks()
+        show = self._shown_fields(record)
+        documents = look_up(record, removal_locations(removals), progress, show).combine_chunks()
         found = documents["digest"].to_numpy()
         pairs = tuple(map(Removal, *found.reshape(2, -1).tolist()))
         _, firsts = np.unique(found, return_index=True)
         self._study.store.create()
         with self._study.store.writing() as connection:
-            add_texts(connection, documents.take(firsts))
+            add_texts(connection, documents.take(firsts), show)
             # An assignment, even to nobody, keeps the texts through a rescan.
             add_assignments(connection, [pair.key for pair in pairs], [drawn] * len(pairs), "")
         return pairs

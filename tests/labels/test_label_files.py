@@ -10,7 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dedupe_core.config import Config
 from dedupe_core.errors import DupelabError
+from dedupe_core.methods.minhash import MinHash
 from dedupe_core.pipeline.record import Record
 from labels.files.cells import as_plain_text, as_written, may_have_been
 from labels.pool.plan import Plan
@@ -367,6 +369,15 @@ def test_a_file_of_pairs_has_the_shown_fields(tmp_path):
         assert (row["title_a"], row["field_Text_b"]) == (f"title of {row['id_a']}", f"Text of {row['id_b']}")
         assert row["'=sum_a"] == f"'=sum of {row['id_a']}"
     assert study.files.import_labels(write_csv(path, filled), "ada").added == 2
+
+
+def test_an_audits_pairs_have_the_shown_fields(tmp_path):
+    rows = [{"id": str(n), "text": text, "title": f"title of {n}"} for n, text in enumerate(families(2))]
+    study = scanned(tmp_path, rows, show=("title",), anchors=4)
+    record = study.runs.start(study.pool().plan.inputs, Config(stage=(MinHash(),)), tmp_path / "run")
+    audit = study.audits.start(record.folder, everything=True)
+    texts = study.texts([digest for removal in audit.removals for digest in removal]).values()
+    assert len(texts) > 10 and all(text.fields == {"title": f"title of {text.id}"} for text in texts)
 
 
 def test_pairs_that_others_hold_are_not_said_to_be_done(study):
