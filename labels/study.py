@@ -79,6 +79,8 @@ class Study(StoredStudy):
             self.store.create()
             with self.store.writing() as connection:
                 pool_store.write_scan(connection, pool, table, aliases)
+        if not pool.facts.projected:  # otherwise tracing reads the corpus, which can wait for an approval
+            self.approvals.trace()
         progress("Saving the study", 1, 1)
         return pool
 
@@ -104,7 +106,7 @@ class Study(StoredStudy):
                 raise DupelabError(
                     f"The study already has another setting named {setting.name!r}. Rename the file."
                 )
-        # Asking for a setting that was judged only for another tool lists it.
+        # Asking for a setting that was tried only for another tool lists it.
         new = [each for each in settings if each.name not in known or each.listed > known[each.name].listed]
         if not new:
             return pool

@@ -5,6 +5,7 @@ from typing import Any
 
 from benchmarks.speed.peers.job import Setting
 from benchmarks.speed.tools import SLOW_PEERS, Help, Peer, Run, Scan, Tool
+from dedupe_core.config import SAFE_MINHASH
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ def unverified(**changes: Any) -> Run:
 
 
 def defaults(api: bool = False, **changes: Any) -> Run:
-    stages = [{"method": "exact"}, MINHASH | {"threshold": 0.8} | changes]
+    stages = [{"method": "exact"}, SAFE_MINHASH.model_dump(mode="json", exclude_none=True) | changes]
     return Run("defaults-api" if api else "defaults", {"stage": stages}, api)
 
 

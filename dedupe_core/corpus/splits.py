@@ -15,9 +15,8 @@ from dedupe_core.kernels.ragged import inverse
 from dedupe_core.text.documents import field_column
 
 SPLIT_FIELD = "split"
-
-_TRAINING = frozenset({"train", "training"})
-_EVALUATION = frozenset({"test", "testing", "eval", "evaluation", "validation", "valid", "val", "dev"})
+TRAINING = frozenset({"train", "training"})
+EVALUATION = frozenset({"test", "testing", "eval", "evaluation", "validation", "valid", "val", "dev"})
 
 
 def split_fields(files: Sequence[InputFile], options: Input) -> tuple[str, ...]:
@@ -35,13 +34,13 @@ def evaluation_rows(runner: TaskRunner, corpus: Corpus, by_field: bool) -> np.nd
     names = [_split_in_name(file) for file in corpus.files]
     rows = np.diff(corpus.file_starts)
     training, evaluation = (
-        np.repeat([name in own for name in names], rows) for own in (_TRAINING, _EVALUATION)
+        np.repeat([name in own for name in names], rows) for own in (TRAINING, EVALUATION)
     )
     if by_field and corpus.input_size:
         column = field_column(SPLIT_FIELD)
         values = corpus.fetch(runner, "reading-splits", np.arange(corpus.input_size), [column])[column]
         values = pc.utf8_lower(pc.utf8_trim_whitespace(values.cast(pa.large_string())))
-        for flags, own in ((training, _TRAINING), (evaluation, _EVALUATION)):
+        for flags, own in ((training, TRAINING), (evaluation, EVALUATION)):
             flags[: corpus.input_size] |= pc.is_in(values, pa.array(own, values.type)).to_numpy()
     evaluation[corpus.input_size :] = False
     return evaluation & (training & ~evaluation)[: corpus.input_size].any()
@@ -60,5 +59,5 @@ def _split_in_name(file: InputFile) -> str | None:
     *folders, name = file.name.lower().split("/")
     words = [folder.removeprefix(f"{SPLIT_FIELD}=") for folder in reversed(folders)]
     if file.role == "records":
-        words = [*words, *sorted(re.split("[^a-z]+", name), key=_TRAINING.__contains__)]
-    return next((word for word in words if word in _TRAINING | _EVALUATION), None)
+        words = [*words, *sorted(re.split("[^a-z]+", name), key=TRAINING.__contains__)]
+    return next((word for word in words if word in TRAINING | EVALUATION), None)

@@ -25,7 +25,10 @@ def kernel(function: Function) -> Function:
 
 
 def lean_kernel(function: Function) -> Function:
-    """A kernel that allocates nothing, and so need not count references to its arrays at every call."""
+    """A kernel that allocates nothing, and so need not count references to its arrays at every call.
+
+    A run on 300 MB takes 1.1 times the processor time without this.
+    """
     return _compiled(function, _nrt=False)
 
 
@@ -42,7 +45,8 @@ class _KernelCache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         self._cache_file._source_stamp = self._sources_digest
-        # numba's own method would first set up the whole compiler, and import SciPy for it.
+        # numba's own method would first set up the whole compiler, and import SciPy for it, which makes a
+        # run on 1,000 documents take 1.2 times as long.
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(sig, target_context)

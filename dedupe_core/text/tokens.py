@@ -1,5 +1,7 @@
 """Texts to 64-bit token hashes, straight from their UTF-8 bytes."""
 
+from typing import Any
+
 import numpy as np
 
 from dedupe_core.kernels.bits import load, mix
@@ -83,7 +85,7 @@ def _tokenise(
     while True:
         tokens, spans = np.empty(room, np.uint64), np.empty((room * located, 2), np.int64)
         unknown = np.zeros(PAGES, np.bool_)
-        results = (tokens, offsets, spans if located else None, unknown)
+        results: tuple[Any, ...] = (tokens, offsets, spans if located else None, unknown)
         if not _split(*texts, *tables, *for_ascii, symbols, characters, *results):
             room *= 2
         elif unknown.any():

@@ -116,8 +116,8 @@ def _print_comparison(comparison: "Comparison", show_all: bool, named: set[str])
 
 def _print_for_tool(scored: "ToolComparison", tool: str, show_all: bool) -> None:
     comparison = scored.comparison
-    judged = [figures for figures in comparison.figures if not figures.need]
-    shown = judged if show_all else judged[:_SHOWN]
+    tried = [figures for figures in comparison.figures if not figures.need]
+    shown = tried if show_all else tried[:_SHOWN]
     rows = [["Setting", "Seeds", "Removals", "Removals right", "95% intervals span"]]
     for figures in shown:
         spread, right = scored.spreads[figures.setting.name], figures.removal_precision
@@ -130,17 +130,18 @@ def _print_for_tool(scored: "ToolComparison", tool: str, show_all: bool) -> None
                 format_range(right.low, right.high, comparison.floor) if right else "-",
             ]
         )
-    if judged:
+    if tried:
         _say_under_titles(rows, [_title(figures, comparison, {}) for figures in shown])
         say(f"\nFrom {counted(comparison.labels, 'label')}; ranges are over hash seeds.")
         say(_on_top_of(f"{comparison.identical:,} identical copies", comparison))
-    if len(shown) < len(judged):
-        say(f"--all lists all {len(judged)} settings.")
+    if len(shown) < len(tried):
+        say(f"--all lists all {len(tried)} settings.")
     if scored.uncovered:
         say(f"{len(scored.uncovered)} settings for {tool} need a wider search; --extend scans for them.")
-    if judged:
+    if tried:
         _say_advice(comparison.advice)
-        say(f"\n`dupelab approve NAME`, then `dupelab export dedupe.toml --to {tool}`, writes its script.")
+        say(f"\n`dupelab approve NAME --for {tool}` approves a setting.")
+        say(f"`dupelab export dedupe.toml --to {tool}` then writes its script.")
 
 
 def _title(figures: "Figures", comparison: "Comparison", repeats: dict[str, int]) -> str:

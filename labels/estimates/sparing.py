@@ -65,8 +65,7 @@ def _approve(pool: Pool, trial: Trial, keep: Keep, mentioned: np.ndarray) -> App
     stands = _standing(pool, trial, keep, mentioned)
     if stands.all():
         return None
-    protected = ~_standing(pool, trial, keep.model_copy(update={"apart": ()}), mentioned)
-    others = ~protected | _protected_by_chance(pool, trial)
+    others = _standing(pool, trial, keep.model_copy(update={"apart": ()}), mentioned)
     return Approved(
         **vars(_select(trial, stands)),
         before=_select(trial, others),
@@ -94,20 +93,6 @@ def _standing(pool: Pool, trial: Trial, keep: Keep, mentioned: np.ndarray) -> np
         digests = pool.documents["digest"].to_numpy()[documents]
         stands[rows] = permitted(removals, keep, digests, np.arange(len(documents)))
     return stands
-
-
-def _protected_by_chance(pool: Pool, trial: Trial) -> np.ndarray:
-    """Mask the removals whose cluster may be in the study only because this one anchor was drawn.
-
-    Protection lists the texts that the study holds, so it misses such clusters of documents not drawn. The
-    anchor is then spared by name, and speaks for no others.
-    """
-    if not pool.facts.projected:
-        return np.zeros(len(trial.removed), np.bool_)
-    size, anchor = len(pool.documents), pool.documents["anchor"].to_numpy()
-    partners = np.bincount(pool.pairs[["a", "b"]].to_numpy().ravel(), minlength=size)
-    shared = anchor | (partners > 1) | (np.bincount(trial.matched, minlength=size) > 1)
-    return ~shared[trial.matched]
 
 
 def _select(trial: Trial, chosen: np.ndarray) -> Trial:

@@ -21,7 +21,7 @@ class Snapshot:
     @property
     def pool(self) -> Pool:
         if self.scan is None:
-            raise DupelabError("The study holds no scan yet. Fill it with `dupelab scan`.")
+            raise DupelabError("The study holds no scan yet. Scan a corpus first.")
         return self.scan
 
     @property

@@ -6,11 +6,9 @@ import shutil
 
 import pytest
 from markdown_it import MarkdownIt
-from typer.testing import CliRunner
 
 from dedupe_core.errors import DupelabError
 from dedupe_core.pipeline.runs import find
-from dupelab.cli import app
 from dupelab.report import dataset_card, outcome, report_html, write_report
 from dupelab.report.blocks import Quotation
 from dupelab.report.markdown import escape
@@ -19,6 +17,7 @@ from labels.decisions.families import largest_families
 from labels.pool.plan import Plan
 from labels.study import Study
 from labels.verdicts import AUDIT, EQUAL, Label
+from tests.support.commands import output_of
 from tests.support.corpora import configure, families, run_on, write_jsonl
 
 pytest_plugins = ["tests.support.browser"]
@@ -203,8 +202,7 @@ def test_overlap_and_cuts_are_reported_from_the_run(tmp_path):
 
 def test_the_command_replaces_nothing_unasked(audited, tmp_path):
     def report(name, *more):
-        arguments = ["report", "--study", str(audited[0].path), "--out", str(tmp_path / name), *more]
-        CliRunner().invoke(app, arguments, catch_exceptions=False)
+        output_of("report", "--study", audited[0].path, "--out", tmp_path / name, *more)
         return (tmp_path / name).read_text(encoding="utf-8")
 
     (tmp_path / "README.md").write_text("mine")

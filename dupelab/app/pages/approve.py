@@ -32,7 +32,7 @@ def _propose(now: Snapshot) -> None:
         tool.offer()
         tool.explain(now)
     approvals, comparison = state.study().approvals, tool.comparison(now)
-    names = [EXACT, *choice.judged_names(comparison)]
+    names = [EXACT, *choice.tried_names(comparison)]
     name = st.session_state.get("setting")
     name = name if name in names else comparison.recommended or EXACT
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):

@@ -4,14 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-import numpy as np
 import streamlit as st
 
 from dupelab.app.card import CardPair, LabelEvent, PastLabel, label_card, open_in_card, show_pair
 from dupelab.app.pages import state, ui
 from dupelab.app.pages.messages import for_app
-from labels.estimates.collisions import pair_table
-from labels.pool.measures import Measure
 from labels.review.labelling import Assignment, describe_held
 from labels.review.strategy import Strategy
 from labels.store.snapshot import Snapshot
@@ -97,22 +94,6 @@ def settled_as(now: Snapshot, key: str) -> str:
 def read_pair(now: Snapshot, key: str, widget: str, remark: str = "") -> None:
     if pair := _stored(now, key):
         show_pair(replace(pair, remark=remark), key=widget, height=360)
-
-
-def browse(now: Snapshot, rows: np.ndarray, measures: Sequence[Measure], widget: str) -> None:
-    """List these rows of the pool's pairs, and show the chosen pair beneath the list."""
-    if not len(rows):
-        ui.aside("The pool holds no such pair.")
-        return
-    pairs = pair_table(now.pool, now.labels, rows)
-    columns: dict[str, Any] = {"id_a": "A", "id_b": "B", "verdict": "Label"}
-    columns |= {each.column: ui.number(each.title, "%d" if each.is_distance else "%.2f") for each in measures}
-    if len(pairs) < len(rows):
-        ui.aside(
-            f"{len(pairs)} of the {len(rows):,} that the pool keeps, drawn at random; the labelled ones "
-            "first."
-        )
-    read_pair(now, pairs["key"].iloc[ui.pick_row(pairs, columns, f"pairs-{widget}", 5)], widget)
 
 
 def offer_to_change(key: str, is_own: bool) -> None:

@@ -12,8 +12,7 @@ from labels.decisions.approval import EXACT, MAX_CONCERNS
 from labels.decisions.tracing import needs_tracing
 from labels.estimates.figures import Comparison, Figures
 from labels.estimates.impact import by_source, dominant_family
-from labels.intervals import format_floor, format_interval
-from labels.pool.pool import Pool
+from labels.intervals import format_floor
 from labels.store.snapshot import Snapshot
 
 NEW_APPROVAL = "New approval"
@@ -28,7 +27,7 @@ def choose(name: str) -> None:
 
 def chosen(comparison: Comparison) -> str:
     """Return the visitor's choice, or else the recommended setting, the best so far, or a default."""
-    names = judged_names(comparison)
+    names = tried_names(comparison)
     wishes = (
         st.session_state.get(_KEY),
         comparison.recommended,
@@ -37,7 +36,7 @@ def chosen(comparison: Comparison) -> str:
     return next((name for name in wishes if name in names), names[0])
 
 
-def judged_names(comparison: Comparison) -> list[str]:
+def tried_names(comparison: Comparison) -> list[str]:
     return [figures.setting.name for figures in comparison.figures if not figures.need]
 
 
@@ -59,8 +58,8 @@ def selector(
     return current
 
 
-def select(pool: Pool, comparison: Comparison) -> str:
-    return selector(comparison, judged_names(comparison), chosen(comparison))
+def select(comparison: Comparison) -> str:
+    return selector(comparison, tried_names(comparison), chosen(comparison))
 
 
 def summary(now: Snapshot, figures: Figures) -> None:
@@ -70,11 +69,12 @@ def summary(now: Snapshot, figures: Figures) -> None:
     name, count, spread = ui.count_tile("Documents removed", figures.removals)
     if figures.text_share:
         spread = f"{figures.text_share.estimate:.1%} of the text" + ", projected" * pool.facts.projected
+    unknown = "needs labels" if len(trial.removed) else "it removes nothing"
     tiles = [
         (name, count, spread),
-        ui.share_tile("Removals right", figures.removal_precision, now.floor),
+        ui.share_tile("Removals right", figures.removal_precision, now.floor, unknown),
         ui.count_tile("Duplicates left", figures.duplicates_left),
-        ui.share_tile("Pair precision", figures.precision),
+        ui.share_tile("Pair precision", figures.precision, otherwise=unknown),
         ui.share_tile("Pair recall", figures.recall),
     ]
     if len(rates := by_source(pool, trial)) > 1:
@@ -82,13 +82,8 @@ def summary(now: Snapshot, figures: Figures) -> None:
         if worst > _HARD_HIT * others["removed"] / others["documents"]:
             tiles.append(("Worst hit source", f"{worst:.0%}", str(rates.index[0]) or "(none)"))
     ui.tiles(*tiles)
-    if (other := figures.on_other_data) and other.removals:
-        right = other.removal_precision
-        ui.aside(
-            "These figures leave out what reviewers told apart or protected. With nothing spared, as on "
-            f"other data, it removes {ui.counted(other.removals.estimate, 'document')}"
-            + (f", of which {format_interval(right, now.floor)} are right." if right else ".")
-        )
+    if other_data := figures.describe_other_data(now.floor):
+        ui.aside(other_data)
     if warning := dominant_family(pool, trial):
         ui.note(f"{warning} You can read and protect it under Corpus, Families.", "warning")
 

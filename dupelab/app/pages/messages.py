@@ -44,7 +44,6 @@ PHRASES = {
     "Under [input], set `quotes = true` if it is one cell, or `quotes = false` if quotation marks are plain "
     "characters": "Set “Quotation marks” to “Enclose cells” if it is one cell, or else to “Plain characters”",
     # Scanning
-    "Fill it with `dupelab scan`": "Scan a corpus on the Corpus page",
     "Make one with `dupelab scan`": "Scan a corpus on the Corpus page to make one",
     "so it takes a scan with {} anchors": "so scan again with “Documents to follow” set to {}",
     "Pass --memory-limit {}MiB, or split the corpus": "It needs {} MiB. Split the corpus",

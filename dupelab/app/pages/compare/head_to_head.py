@@ -49,7 +49,7 @@ def draw(now: Snapshot) -> None:
 
 def _sides(now: Snapshot, comparison: Comparison) -> tuple[str, str]:
     """Draw the two settings with their figures, and return their names."""
-    names, first = choice.judged_names(comparison), choice.chosen(comparison)
+    names, first = choice.tried_names(comparison), choice.chosen(comparison)
     if (second := st.session_state.get(selection.RIVAL)) not in names:
         second = _natural_rival(now, names, first)
     # The default counts as a choice, or a change to the first side would move the second.

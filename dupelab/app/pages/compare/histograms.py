@@ -19,7 +19,7 @@ from labels.verdicts import BUCKET
 
 def draw(now: Snapshot) -> None:
     pool = now.pool
-    trial = pool.trials[choice.select(pool, tool.comparison(now))]
+    trial = pool.trials[choice.select(tool.comparison(now))]
     setting = trial.setting
     shown = main_measures(pool, shingling_of(pool, setting.matcher))
     bucket = selection.Selection("bucket", now, setting.name)

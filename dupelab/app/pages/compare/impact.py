@@ -13,7 +13,7 @@ _MAX_FAMILIES = 8
 
 def draw(now: Snapshot) -> None:
     pool, comparison = state.study().comparing.approved_pool(now), tool.comparison(now)
-    name = choice.select(pool, comparison)
+    name = choice.select(comparison)
     trial, figures = pool.trials[name], comparison[name]
     method = trial.setting.stage.method
     count = ui.counted(round(figures.removals.estimate) if figures.removals else 0, "document")

@@ -39,7 +39,7 @@ def draw(now: Snapshot) -> None:
         _type_one(now)
     if table["need"].notna().any():
         with others:
-            _unjudged(now)
+            _untried(now)
 
 
 def kept(key: str) -> dict[str, Any]:
@@ -48,7 +48,7 @@ def kept(key: str) -> dict[str, Any]:
 
 
 def add(setting: Setting) -> None:
-    """Judge a setting from the study's own texts if they cover it, and otherwise list it as unjudged."""
+    """Try a setting on the study's own texts if they cover it, and otherwise list it as untried."""
     study = state.study()
     # A study of format 1 holds its settings under other names than they would get today.
     twins = (
@@ -183,7 +183,7 @@ def _type_one(now: Snapshot) -> None:
         add(Setting.of(parse_stage({key: value for key, value in keys.items() if value is not None}), keep))
 
 
-def _unjudged(now: Snapshot) -> None:
+def _untried(now: Snapshot) -> None:
     untried, study = now.pool.untried, state.study()
     ui.section("Without figures", "These need more than the pool, the similar pairs that the scan found.")
     names = [name for name, (setting, _) in untried.items() if setting.listed]

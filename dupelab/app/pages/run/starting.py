@@ -68,7 +68,7 @@ def _new_run(now: Snapshot) -> None:
     else:
         config = load_preset(chosen)
         prepare = partial(study.approvals.adapt, config)
-        st.text(preset_note(chosen), width=900)
+        ui.note(preset_note(chosen))
     ui.aside(f"It reads {some_of(list(inputs))}, the corpus that was last scanned.")
     reference = _ask_reference(config, form)
     typed = _opens_paths() and st.text_input(
