@@ -66,7 +66,7 @@ SAFE_MINHASH = MinHash(threshold=0.7, bands=16, rows=7, nothing_replaced=True)
 
 
 def _usual_stages(tables: dict[str, Any]) -> tuple[AnyStage, ...]:
-    """Rows with ready vectors may be images, whose captions say too little."""
+    """Rows with precomputed vectors may be images, whose captions say too little."""
     has_vectors = "input" in tables and tables["input"].vectors
     return Exact(), Embedding() if has_vectors else SAFE_MINHASH
 
@@ -104,14 +104,14 @@ class Config(ConfigModel):
         return self
 
     @model_validator(mode="after")
-    def _ready_vectors_fit(self) -> Self:
+    def _precomputed_vectors_fit(self) -> Self:
         if self.reference and bool(self.reference.vectors) != bool(self.input.vectors):
             raise ValueError("[input] and [reference] must both name their field of `vectors`, or neither")
         for stage in self.stage if self.input.vectors else ():
             if not isinstance(stage, Matcher):
-                raise ValueError(f"a {stage.method} stage cannot run with ready `vectors`")
+                raise ValueError(f"a {stage.method} stage cannot run with precomputed `vectors`")
             if isinstance(stage, Embedding) and stage.model:
-                raise ValueError("give either a `model` or a field of ready `vectors`, not both")
+                raise ValueError("give either a `model` or a field of precomputed `vectors`, not both")
         return self
 
     @classmethod

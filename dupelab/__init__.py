@@ -11,8 +11,7 @@ if TYPE_CHECKING:
     from dupelab.api.in_memory import Deduplicated, deduplicate
     from dupelab.api.runs import apply, find, run
     from dupelab.api.study import Study, scan
-    from dupelab.api.study_outputs import compare_for, dataset_card, report_html
-    from dupelab.exports import export
+    from dupelab.api.study_outputs import compare_for, dataset_card, export, report_html
 
 __all__ = [
     "Config",
@@ -41,8 +40,7 @@ _NAMES_BY_MODULE = {
     "dupelab.api.in_memory": ("Deduplicated", "deduplicate"),
     "dupelab.api.runs": ("apply", "find", "run"),
     "dupelab.api.study": ("Study", "scan"),
-    "dupelab.api.study_outputs": ("compare_for", "dataset_card", "report_html"),
-    "dupelab.exports": ("export",),
+    "dupelab.api.study_outputs": ("compare_for", "dataset_card", "export", "report_html"),
 }
 _PUBLIC_MODULES = ("exports", "report")
 

@@ -30,7 +30,7 @@ class Record:
     """What a run found: the summary in `run.json`, and the tables beside it.
 
     record = Record.open("deduplicated")
-    print(record.summary.counts["removed"], record.table().column_names)
+    print(record.counts["removed"], record.table().column_names)
     """
 
     folder: UPath

@@ -1,13 +1,26 @@
-"""The report, the dataset card and the comparison for another tool, made from a `dupelab.Study`."""
+"""What is made for others: scripts and comparisons for other tools, the report and the dataset card."""
 
 import os
 from typing import TYPE_CHECKING
 
-from dupelab.api.runs import Place
+from dupelab.api.runs import Configuration, Place, make_config
 from dupelab.api.study import Study
 
 if TYPE_CHECKING:
-    from dupelab.exports import ToolComparison
+    from dupelab.exports import Export, ToolComparison
+
+
+def export(config: Configuration, tool: str) -> "Export":
+    """Return a `script` that runs `config` with another `tool`, and `notes` on how the two differ.
+
+    `config` is anything that `run` takes, or a preset's name. If the script would match other pairs, the
+    error names the `nearest` configuration that the tool can run.
+
+        script = dupelab.export("plain-minhash", "datasketch").script
+    """
+    from dupelab import exports
+
+    return exports.export(make_config(config, {}), tool)
 
 
 def compare_for(

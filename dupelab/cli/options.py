@@ -25,7 +25,7 @@ Source = Annotated[
     str | None, Option("--source", metavar="FIELD", help="The source field (default: source, where present).")
 ]
 Vectors = Annotated[
-    str | None, Option("--vectors", metavar="FIELD", help="A field of ready embeddings, of texts or images.")
+    str | None, Option("--vectors", metavar="FIELD", help="A field of precomputed embeddings.")
 ]
 Roles = Annotated[
     list[str] | None,

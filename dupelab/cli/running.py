@@ -165,5 +165,5 @@ def _stage_result(counts: "StageSummary") -> str:
         found, items = overlap.contaminated, overlap.items
         parts.append(f"{found:,} of {items:,} reference items ({percent(found, items)}) are in the corpus")
         if overlap.too_short:
-            parts.append(f"{overlap.too_short:,} were too short to check")
+            parts.append(f"{overlap.too_short:,} too short to check")
     return ", ".join(parts)

@@ -166,8 +166,9 @@ class Audits:
         """Return the fields that reviewers see beside each text. Another corpus may not have them."""
         if not self._study.scanned:
             return ()
-        plan = self._study.pool().plan
-        return plan.show if set(plan.inputs) == set(record.summary.places) else ()
+        plan, summary = self._study.pool().plan, record.summary
+        given = {*summary.places, *(entry.path for entry in summary.inputs)}
+        return plan.show if given.issuperset(plan.inputs) else ()
 
     def _store_pairs(
         self, record: Record, removals: pd.DataFrame, drawn: str, progress: Progress

@@ -107,10 +107,11 @@ class Adviser:
         figures, recommendation = self.figures[row], self.recommendation
         removals, precision = recommendation.removals[row], recommendation.precision
         wrong, most_wrong = removals * (1 - precision.estimate[row]), removals * (1 - precision.low[row])
+        errors = f"{_about(wrong)} of them wrongly (at most {most_wrong:,.0f})"
+        errors = errors if round(most_wrong) else "none of them wrongly"
         left = figures.duplicates_left
         return _join(
-            f"Run {figures.title}. Beyond identical texts it removes {self._removes(row)}, "
-            f"{_about(wrong)} of them wrongly (at most {most_wrong:,.0f}).",
+            f"Run {figures.title}. Beyond identical texts it removes {self._removes(row)}, {errors}.",
             f"About {counted(left.estimate, 'duplicate')} would stay." if left else "",
             self._hardest_hit(row),
         )

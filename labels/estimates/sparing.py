@@ -25,7 +25,7 @@ class Approved(Trial):
     before: Trial
     """The removals outside the protected families. Their sample is still uniform."""
     named: np.ndarray
-    """Which of `before.removed` are spared by name. The others that such an anchor stands for still go."""
+    """Which of `before.removed` a reviewer told apart. The others that such an anchor stands for still go."""
     copies_staying: np.ndarray
     """Spared anchors whose identical copies stay too, since the setting has no exact stage before it."""
 

@@ -41,6 +41,10 @@ def test_the_examples_of_find_and_apply(corpus, tmp_path):
     assert len((tmp_path / "deduplicated/kept/corpus.jsonl").read_text().splitlines()) == found.counts["kept"]
 
 
+def test_the_example_of_export():
+    assert "import MinHash" in run_example("export")["script"]
+
+
 def test_the_example_of_deduplicate():
     result = run_example("deduplicate")["result"]
     assert result.kept == ["The cat sat.", "A dog barked."]

@@ -1,4 +1,4 @@
-"""semhash on ready vectors, with its default index: HNSW from usearch."""
+"""semhash on precomputed vectors, with its default index: HNSW from usearch."""
 
 import numpy as np
 from pyarrow.parquet import read_table

@@ -238,7 +238,7 @@ def test_units_cover_all_but_spaces_in_any_bytes(raw):
 
 
 def test_texts_that_are_not_one_field_cannot_be_cut(tmp_path):
-    with pytest.raises(DupelabError, match="ready `vectors`"):
+    with pytest.raises(DupelabError, match="precomputed `vectors`"):
         run_on(tmp_path, [{"text": "x", "v": [1.0]}], configure(LINE, input={"vectors": "v"}))
     with pytest.raises(DupelabError, match="cannot be cut from joined fields"):
         run_on(tmp_path, [{"a": "x", "b": "y"}], configure(LINE, input={"text": ["a", "b"]}))

@@ -1,4 +1,4 @@
-"""The embedding stage on ready vectors, against brute force."""
+"""The embedding stage on precomputed vectors, against brute force."""
 
 import json
 
@@ -214,7 +214,7 @@ def test_more_vectors_than_the_memory_limit_allows_are_refused(tmp_path):
     [
         ([stage(keep_atypical=True)], {}, "goes with `probes`"),
         ([stage(model="some/model")], {"input": READY}, "not both"),
-        ([{"method": "line"}], {"input": READY}, "cannot run with ready `vectors`"),
+        ([{"method": "line"}], {"input": READY}, "cannot run with precomputed `vectors`"),
         ([stage()], {"input": READY, "reference": {"paths": ["test.jsonl"]}}, "must both name"),
     ],
 )
