@@ -22,6 +22,8 @@ def format_interval(interval: Interval | None, floor: float | None = None, missi
     """Write a share with its interval, as in "99.6% (94% to 100%)", or `missing` if there is none."""
     if interval is None:
         return missing
+    if interval.low == interval.high:
+        return format_share(interval.estimate, floor)
     return f"{format_share(interval.estimate, floor)} ({format_range(interval.low, interval.high, floor)})"
 
 

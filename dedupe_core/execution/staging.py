@@ -6,6 +6,7 @@ An interrupted run resumes from the checkpoints in that work folder.
 import errno
 import re
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -167,9 +168,12 @@ def _checksums(runner: TaskRunner, folder: UPath, names: Sequence[str]) -> dict[
 
 
 def _sync_and_sum(_: UPath, folder: UPath, names: list[str], size: int) -> pa.Table:
-    storage.sync_files(folder, names)
-    with taking_turns(names, size) as in_turn:
-        return pa.table({"checksum": [ownership.checksum(folder, name) for name in in_turn]})
+    with ThreadPoolExecutor(1) as thread:
+        syncing = thread.submit(storage.sync_files, folder, names)
+        with taking_turns(names, size) as in_turn:
+            checksums = [ownership.checksum(folder, name) for name in in_turn]
+        syncing.result()
+    return pa.table({"checksum": checksums})
 
 
 def _require_only_work(out: UPath) -> None:

@@ -12,8 +12,8 @@ from dedupe_core.text.tokens import LAST_SYMBOL, tokenise
 
 ANCHOR = 2
 """After an added passage, the texts must agree for this many tokens. One common word would prove nothing."""
-SHORT_PASSAGE = 3
-"""A passage of up to this many tokens may not hold a negation."""
+NEGATION_REACH = 3
+"""A negation in a passage may negate the text beside the passage, if it is within this many tokens of it."""
 
 # `t` is what remains of "can't".
 _NEGATIONS = "not no never non t without nicht kein keine nie ne pas não niet inte ikke не нет 不 未 没 안"
@@ -83,12 +83,15 @@ def _stands_alone(
 
     Where the passage ends as the text before it does, it may as well have been added a few tokens earlier.
     """
-    has_word, is_short = False, stop - start <= SHORT_PASSAGE
-    for token in text[start:stop]:
-        has_word |= token > LAST_SYMBOL
-        if is_short and _among(negations, token):
+    for depth in range(min(NEGATION_REACH, stop - start)):
+        if start > 0 and _among(negations, text[start + depth]):
             return False
-        if has_word and not is_short:
+        if stop < len(text) and _among(negations, text[stop - 1 - depth]):
+            return False
+    has_word = False
+    for token in text[start:stop]:
+        if token > LAST_SYMBOL:
+            has_word = True
             break
     while has_word:
         if not (_binds(text, start, start - 1, digit_groups) or _binds(text, stop - 1, stop, digit_groups)):

@@ -71,6 +71,8 @@ def audit(
 
     opened, record = Study(study), Record.open(folder)
     current = None if fresh else opened.audits.of(record, complete=everything)
+    if current and size and min(size, current.population) != len(current.removals):
+        say(f"The run has an audit of {len(current.removals):,} already. To draw {size:,}, add --fresh.")
     if not current:
         if not (everything or size):
             everything = _review_them_all(len(auditable(record)))

@@ -34,7 +34,7 @@ def overlap_sentences(subject: Subject) -> list[str]:
         if (found := counts.overlap) and not counts.skipped:
             checked.add(_CHECKS.get(stage.method))
             items, matched = found.items, found.contaminated
-            short = f" {found.too_short:,} were too short to check." * bool(found.too_short)
+            short = f" Too short to check: {found.too_short:,}." * bool(found.too_short)
             sentences.append(
                 f"{stage.describe()}: {matched:,} of {counted(items, 'reference item')} matched "
                 f"({share_of(matched, items)}), in {counted(found.documents, 'document')}.{short}"

@@ -215,7 +215,7 @@ class Adviser:
             )
         question = "that the first labels missed nothing"
         if self._challengers:
-            title = self.figures[self._challengers[0]].title
+            title = self.figures[self._challengers[0]].setting.describe()
             question = f"whether {title} is at least {format_floor(self._floor)} right"
         if more is None:
             return f"It is too close to tell {question}, and many more labels may not settle it."

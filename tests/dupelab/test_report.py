@@ -195,7 +195,7 @@ def test_overlap_and_cuts_are_reported_from_the_run(tmp_path):
     stages = [{"method": "overlap", "action": "report"}, {"method": "line"}]
     find([str(corpus)], configure(*stages, reference={"paths": [str(tests)]}), tmp_path / "out")
     page = words_of(report_html(Study(tmp_path / "none.duckdb"), tmp_path / "out"))
-    assert "1 of 3 reference items matched (33.3%), in 1 document. 1 were too short" in page
+    assert "1 of 3 reference items matched (33.3%), in 1 document. Too short to check: 1" in page
     assert "not checked by embeddings" in page and "cut passages from 1" in page
     assert "holds no kept files" in page
 

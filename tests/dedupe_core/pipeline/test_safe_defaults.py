@@ -38,6 +38,8 @@ NUMBERS = [
 MEANINGS = [
     ["Ann pays Bob", "Bob pays Ann"],
     ["it is safe", "it is not safe"],
+    ["it is safe", "it is not by any means safe"],
+    ["it is safe", "it is, as we have since learnt, not safe"],
     ["you can go", "you can't go"],
     ["owes 500", "owes 1 500"],
     ["owes 500", "owes about -500"],
