@@ -45,7 +45,7 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item], thread
 def taking_turns(files: Sequence[Item], total_bytes: int) -> Iterator[Iterator[Item]]:
     """Hand out one task's files. If they are small, other tasks with small files wait meanwhile.
 
-    Threads would pass the interpreter to and fro at each system call, and take twice as long as one alone.
+    Threads would pass the interpreter to and fro at each system call, and take 1.4 times as long.
     A task that mostly waits for slow storage gives up its turn.
     """
 
