@@ -39,6 +39,7 @@ def collision_probability(jaccard: Any, bands: int, rows: int, min_bands: int = 
     return 1 - sum(math.comb(bands, k) * agrees**k * (1 - agrees) ** (bands - k) for k in range(min_bands))
 
 
+@cache
 def bands_for(threshold: float) -> tuple[int, int]:
     """Return (bands, rows): the longest bands, and then the fewest, that find 95% of pairs at the threshold.
 
