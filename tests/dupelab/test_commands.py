@@ -84,6 +84,23 @@ def test_from_scan_to_audit(dupelab_command):
     assert set(rejected.id_a) <= set(removed["id"]) - set(pd.read_parquet("again/removed.parquet")["id"])
 
 
+def test_approving_for_another_tool_and_reporting_on_an_earlier_approval(dupelab_command):
+    write_jsonl(Path("corpus.jsonl"), items(200))
+    dupelab_command("scan", "corpus.jsonl")
+    for _ in range(3):
+        review(dupelab_command, 50)
+    dupelab_command("approve", "--for", "datatrove", "--min-precision", 0.8)
+    written = tomllib.loads(Path("dedupe.toml").read_text())
+    first = parse_stage(written["stage"][-1])
+    assert written["evidence"]["recommended"] and not first.verify
+    assert "import" in dupelab_command("export", "dedupe.toml", "--to", "datatrove")
+
+    dupelab_command("approve", "exact", "--yes")
+    dupelab_command("report", "--out", "newest.md")
+    dupelab_command("report", "--out", "first.md", "--approval", 1)
+    assert "MinHash" in Path("first.md").read_text() and "MinHash" not in Path("newest.md").read_text()
+
+
 def test_every_command_as_a_real_process(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_jsonl(Path("corpus.jsonl"), items(30))

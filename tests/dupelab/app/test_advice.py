@@ -7,8 +7,6 @@ from playwright.sync_api import expect
 from labels.decisions.families import largest_families
 from tests.support.app_driver import label_truly, press, scan, serve, tile, visit
 
-pytest_plugins = ["tests.support.browser"]
-
 
 def test_advice_describes_the_approved_file_in_plain_words(start_app, new_visitor, tmp_path):
     study = scan(tmp_path, show=["item"])

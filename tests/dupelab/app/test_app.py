@@ -20,7 +20,6 @@ from tests.support.app_driver import (
     download,
     go,
     label_by_keys,
-    label_truly,
     press,
     sample_rows,
     scan,
@@ -33,21 +32,7 @@ from tests.support.app_driver import (
 )
 from tests.support.browser import shown_pair, wait_until, wait_until_saved
 
-pytest_plugins = ["tests.support.browser"]
-
 LOOSE = "minhash-w1-t0.5-23x3"
-
-
-@pytest.fixture(scope="module")
-def labelled_file(tmp_path_factory):
-    study = scan(tmp_path_factory.mktemp("labelled"), show=["item"])
-    label_truly(study, 150)
-    return study.path
-
-
-@pytest.fixture
-def study(labelled_file, tmp_path):
-    return Study(shutil.copy(labelled_file, tmp_path))
 
 
 @pytest.fixture

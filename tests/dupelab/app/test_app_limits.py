@@ -27,8 +27,6 @@ from tests.support.app_driver import (
 )
 from tests.support.browser import wait_until_saved
 
-pytest_plugins = ["tests.support.browser"]
-
 HOSTILE = '![x](/bait) <img src="/bait" onerror="window.ran=1"> [y](/bait) **z**'
 
 

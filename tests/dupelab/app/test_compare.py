@@ -26,8 +26,6 @@ from tests.support.app_driver import (
 )
 from tests.support.browser import ROOT, App, free_port
 
-pytest_plugins = ["tests.support.browser"]
-
 LOOSE, STRICT, SIMHASH = "minhash-w1-t0.5-23x3", "minhash-w1-t0.7-17x5-strict", "simhash-w5-d3of64"
 
 

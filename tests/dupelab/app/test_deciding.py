@@ -2,12 +2,10 @@
 
 import csv
 import json
-import shutil
 import zipfile
 from urllib.parse import urlsplit
 
 import pyarrow.parquet as pq
-import pytest
 from playwright.sync_api import expect
 
 from dedupe_core.config import Config
@@ -18,7 +16,6 @@ from tests.support.app_driver import (
     choose,
     download,
     label_by_keys,
-    label_truly,
     press,
     sample_rows,
     scan,
@@ -31,21 +28,7 @@ from tests.support.app_driver import (
 )
 from tests.support.browser import wait_until, wait_until_saved
 
-pytest_plugins = ["tests.support.browser"]
-
 LOOSE = "minhash-w1-t0.5-23x3"
-
-
-@pytest.fixture(scope="module")
-def labelled_file(tmp_path_factory):
-    study = scan(tmp_path_factory.mktemp("labelled"), show=["item"])
-    label_truly(study, 150)
-    return study.path
-
-
-@pytest.fixture
-def study(labelled_file, tmp_path):
-    return Study(shutil.copy(labelled_file, tmp_path))
 
 
 def approve(study, name):

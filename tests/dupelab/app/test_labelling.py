@@ -24,8 +24,6 @@ from tests.support.app_driver import (
 from tests.support.browser import shown_pair, wait_until, wait_until_saved
 from tests.support.corpora import words
 
-pytest_plugins = ["tests.support.browser"]
-
 
 def scan_pairs(folder, count, length):
     rng, rows = random.Random(1), []
