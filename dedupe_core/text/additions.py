@@ -17,6 +17,10 @@ NEGATION_REACH = 3
 
 # `t` is what remains of "can't".
 _NEGATIONS = "not no never non t without nicht kein keine nie ne pas não niet inte ikke не нет 不 未 没 안"
+_NUMBER_WORDS = (
+    "one two three four five six seven eight nine ten twenty thirty forty fifty sixty seventy eighty ninety "
+    "dozen hundred thousand million billion trillion k m bn"
+)
 _INFIXES, _PREFIXES = tuple(b".,:"), tuple(b"-!")
 
 
@@ -33,8 +37,9 @@ def only_adds(tokens: Ragged, a: np.ndarray, b: np.ndarray, normalisation: Norma
 
 @cache
 def _word_lists(normalisation: Normalisation) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted tokens of the negations, and of the groups of digits that numbers are made of."""
+    """The sorted tokens of the negations, and of the digit groups and words that numbers are made of."""
     digit_groups = " ".join(f"{number} {number:03}" for number in range(10_000))
+    digit_groups += f" {_NUMBER_WORDS} {_NUMBER_WORDS.title()}"
     texts = Ragged.of_texts(pa.array([f"{_NEGATIONS} {_NEGATIONS.title()}", digit_groups], pa.large_string()))
     tokens = tokenise(texts, normalisation)
     return np.sort(tokens.row(0)), np.sort(tokens.row(1))
@@ -88,9 +93,9 @@ def _stands_alone(
             return False
         if stop < len(text) and _among(negations, text[stop - 1 - depth]):
             return False
-    has_word = False
+    has_word, is_inside = False, start > 0 and stop < len(text)
     for token in text[start:stop]:
-        if token > LAST_SYMBOL:
+        if token > LAST_SYMBOL and not (is_inside and _among(digit_groups, token)):
             has_word = True
             break
     while has_word:

@@ -22,6 +22,7 @@ AMBIGUOUS = DASH | POINT | COMMA | BANG | OPENING | CLOSING
 """The roles that are tokens only among the right neighbours."""
 
 _BEFORE_PREFIX = SPACE | LINE_BREAK | OPENING | OPERATOR | COMMA
+_AFTER_SUFFIX = SPACE | LINE_BREAK | POINT | COMMA | CLOSING
 _OPERAND_START = DIGIT | LETTER | OPENING | SYMBOL
 
 _ROLES = (
@@ -66,6 +67,7 @@ def is_token(data: np.ndarray, start: np.uint64, at: np.uint64, end: np.uint64, 
     return (
         _is(role, POINT) & _is(right, DIGIT) & _is(left, ~(LETTER | POINT | CLOSING))  # .5
         | _is(role, COMMA) & _is(left, DIGIT) & _is(right, DIGIT)  # 1,500
+        | _is(role, COMMA) & (_is(left, OPENING) | _is(right, CLOSING))  # [1:]
         | _is(role, OPENING) & (_is(left, BANG) | _is(operand_left, OPERATOR | DASH))  # 3 * (
         | _is(role, CLOSING) & _is(operand_right, OPERATOR)  # ) * 3
         | _is(role, DASH | BANG) & _is(right, EQUALS)  # x != y
@@ -74,6 +76,7 @@ def is_token(data: np.ndarray, start: np.uint64, at: np.uint64, end: np.uint64, 
         | _is(role, DASH) & _is(left, ~LETTER) & _is(right, POINT) & _is(far_right, DIGIT)  # -.5
         | _is(role, DASH) & _is(left, DASH) & _is(right, DIGIT)  # 5--3
         | _is(role, DASH) & _is(operand_left, DIGIT | CLOSING) & _is(operand_right, subtrahend)  # 12 - 4
+        | _is(role, DASH) & _is(right, _AFTER_SUFFIX) & _is(left, DIGIT | LETTER * (far_left != LETTER))  # A-
     )
 
 
@@ -130,9 +133,12 @@ def ascii_symbols(data: np.ndarray, at: np.uint64) -> tuple[np.uint64, np.uint64
     letters = bytes_between(data, at, 65, 90) | bytes_between(data, at, 97, 122)
     first_two, last_two = np.uint64(3), np.uint64(3) << np.uint64(62)
     beside = operators | dashes | bangs | unknown
-    doubtful = _any_of(data, at, (44, 46, 58)) & ((digits | unknown) >> one | last_two)
-    doubtful |= _any_of(data, at, (40, 91, 123)) & (beside << one | beside << two | first_two)
-    doubtful |= _any_of(data, at, (41, 93, 125)) & (beside >> one | beside >> two | last_two)
+    commas = _any_of(data, at, (44, 58))
+    opening, closing = _any_of(data, at, (40, 91, 123)), _any_of(data, at, (41, 93, 125))
+    doubtful = (commas | bytes_between(data, at, 46, 46)) & ((digits | unknown) >> one | last_two)
+    doubtful |= commas & ((opening | unknown) << one | closing >> one | one)
+    doubtful |= opening & (beside << one | beside << two | first_two)
+    doubtful |= closing & (beside >> one | beside >> two | last_two)
     return operators, doubtful | bangs | dashes & ~(letters << one & (letters | digits) >> one)
 
 
