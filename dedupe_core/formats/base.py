@@ -185,6 +185,10 @@ class Format(ABC):
         """Yield each record's location, such as "row 3", and all its fields or a `BadRecord`."""
         return ((f"row {n}", record) for n, record in enumerate(self.head(file, options, sys.maxsize), 1))
 
+    def parts(self, file: InputFile, options: Input) -> list[tuple[str, int]]:
+        """Return the name and the number of records of each part, such as a sheet, if there are several."""
+        return []
+
     @abstractmethod
     def read(self, split: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
         """Yield tables of about `BATCH_BYTES`, with a row for each record of the split.

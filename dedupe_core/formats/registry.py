@@ -54,6 +54,9 @@ class FileFormat:
     def records(self) -> Iterator[tuple[str, Any]]:
         return self._format.records(*self._resolved)
 
+    def parts(self) -> list[tuple[str, int]]:
+        return self._format.parts(*self._resolved)
+
     def read(self, split: InputSplit, fields: tuple[str, ...]) -> Iterator[pa.Table]:
         file, options = self._resolved
         return self._format.read(replace(split, file=file), options, fields)

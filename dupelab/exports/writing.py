@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dedupe_core.config import Config
-from dedupe_core.corpus.splits import EVALUATION, TRAINING
+from dedupe_core.corpus.splits import EVALUATION, SUFFIX, TRAINING
 from dedupe_core.errors import DupelabError
 from dedupe_core.methods.minhash import MinHash
 from dedupe_core.text.documents import SOURCE
@@ -54,7 +54,8 @@ def export(config: Config, tool: str) -> Export:
         **config.keep.model_dump(
             include={"rule", "field", "seed", "apart", "protect", "exempt", "times_as_text"}
         ),
-        "splits": [sorted(TRAINING), sorted(EVALUATION)] if config.keep.evaluation_stays else [],
+        "splits": [f"({'|'.join(sorted(own))})({SUFFIX})?" for own in (TRAINING, EVALUATION)]
+        * config.keep.evaluation_stays,
     }
     notes = _notes(config, stage, target)
     return Export(

@@ -40,7 +40,7 @@ def scan_corpus(
     prints = fingerprints(runner, files)
     splits = split_fields(files, plan.input)
     corpus = ingest(runner, files, plan.input, tuple(dict.fromkeys(plan.fields() + splits)))
-    evaluation = evaluation_rows(runner, corpus, bool(splits))
+    evaluation = evaluation_rows(runner, corpus, plan.input, splits)
     identical = largest_groups(runner, corpus)
     exact = run_stages(runner, corpus, Config(stage=(Exact(),)), evaluation)
     # Copies within evaluation splits all stay, but a study holds each text once.

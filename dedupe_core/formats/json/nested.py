@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from itertools import islice, product
+from itertools import groupby, islice, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +50,11 @@ class NestedJson(Format):
 
     def head(self, file: InputFile, options: Input, count: int) -> list[dict[str, Any]]:
         return [row.record for row in _rows(file, options)[0][:count] if isinstance(row.record, dict)]
+
+    def parts(self, file: InputFile, options: Input) -> list[tuple[str, int]]:
+        # Only a list is a part: a record that stands directly under a key has that key for its id.
+        names = (str(row.parts[0][0]) * (len(row.parts[0]) > 1) for row in _rows(file, options)[0])
+        return [(name, sum(1 for _ in rows)) for name, rows in groupby(names)]
 
     def read(self, split: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
         selection, (rows, source) = Selection(split.file, options, fields), _rows(split.file, options)

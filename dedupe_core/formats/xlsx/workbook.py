@@ -50,6 +50,11 @@ class Workbook(Format):
                 for number, cells in sheet.records(options):
                     yield f"sheet {sheet.title}, row {number}", sheet.header.record(_values(cells))
 
+    def parts(self, file: InputFile, options: Input) -> list[tuple[str, int]]:
+        with _open(file) as book:
+            sheets = [sheet for sheet in _sheets(file, book, options) if sheet.holds_records(options)]
+            return [(each.title, sum(1 for _ in each.records(options))) for each in sheets if len(sheets) > 1]
+
     def read(self, split: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
         selection = Selection(split.file, options, fields)
         with _open(split.file) as book:

@@ -42,8 +42,8 @@ class Setting:
     protect: Sequence[str]
     exempt: Sequence[str]
     times_as_text: bool
-    splits: Sequence[Sequence[str]]
-    """The names of training splits and of evaluation splits, if evaluation rows must all stay."""
+    splits: Sequence[str]
+    """Patterns for the names of training and of evaluation splits, if evaluation rows must all stay."""
 
 
 class Document(NamedTuple):
@@ -88,9 +88,10 @@ class Job:
         base, named = os.path.commonpath([path.parent for path in self.files]), set[str]()
         for path in self.files if self.setting.splits else ():
             named.update(re.split("[^a-z]+", path.relative_to(base).as_posix().lower()))
-            records = takewhile(lambda record: "split" in record, read_records(path))
-            named.update(str(record["split"]).strip().lower() for record in records)
-        if self.setting.splits and all(named.intersection(names) for names in self.setting.splits):
+            splits = ([v for k, v in each.items() if k.lower() == "split"] for each in read_records(path))
+            named.update(str(values[0]).strip().lower() for values in takewhile(bool, splits))
+        found = [any(re.fullmatch(pattern, name) for name in named) for pattern in self.setting.splits]
+        if found and all(found):
             raise ValueError(
                 "the input has a training split and an evaluation split, and this script might remove "
                 "evaluation rows. Give it the training files alone, or use `dupelab run`."

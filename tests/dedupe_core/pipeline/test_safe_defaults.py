@@ -4,6 +4,7 @@ import json
 import random
 from itertools import product
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -25,6 +26,8 @@ ARITHMETIC = [
     ["if user.isAdmin", "if !user.isAdmin"],
     ["if a < b and c > d", "if a > b and c < d"],
     ["(12 + 4) * 3", "12 + 4 * 3"],
+    ["xs[1:]", "xs[:1]", "xs[1]"],
+    ["type O", "type O-", "type O+"],
     ["x = y", "x != y", "x ≠ y", "x -= y", "x = -y"],
 ]
 NUMBERS = [
@@ -40,6 +43,9 @@ MEANINGS = [
     ["it is safe", "it is not safe"],
     ["it is safe", "it is not by any means safe"],
     ["it is safe", "it is, as we have since learnt, not safe"],
+    ["owes 5", "owes 5 million"],
+    ["in twenty days", "in twenty five days"],
+    ["range(n) times", "range(n - 1) times"],
     ["you can go", "you can't go"],
     ["owes 500", "owes 1 500"],
     ["owes 500", "owes about -500"],
@@ -202,16 +208,24 @@ SPLITS = {
 }
 
 
-@pytest.mark.parametrize("name", ["{}.jsonl", "data/{}-00000-of-00001.jsonl", "{}/part.jsonl", "field"])
+OTHER_SPLITS = ["{}Data.jsonl", "{} Set/part.jsonl", "field split", "field Split", "lists", "sheets"]
+
+
+@pytest.mark.parametrize("name", ["{}.jsonl", "data/{}-00000-of-00001.jsonl", "{}/part.jsonl", *OTHER_SPLITS])
 def test_evaluation_rows_stay(dupelab_command, tmp_path, name):
     rows = {
         split: [{"id": f"{split}{n}", "text": text} for n, text in enumerate(texts)]
         for split, texts in SPLITS.items()
     }
-    if name == "field":
-        write_jsonl(
-            tmp_path / "in" / "a.jsonl", [r | {"split": split} for split in rows for r in rows[split]]
-        )
+    (tmp_path / "in").mkdir()
+    if name.startswith("field"):
+        write_jsonl(tmp_path / "in" / "a.jsonl", [r | {name[6:]: s} for s in rows for r in rows[s]])
+    elif name == "lists":
+        (tmp_path / "in" / "a.json").write_text(json.dumps(rows))
+    elif name == "sheets":
+        with pd.ExcelWriter(tmp_path / "in" / "a.xlsx") as book:
+            for split, own in rows.items():
+                pd.DataFrame(own).to_excel(book, sheet_name=split.title(), index=False)
     else:
         for split, own in rows.items():
             write_jsonl(tmp_path / "in" / name.format(split), own)
