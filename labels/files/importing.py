@@ -25,7 +25,7 @@ from labels.store.label_log import append_labels, read_log
 from labels.store.stored import StoredStudy
 from labels.store.texts import add_texts
 from labels.texts import Text
-from labels.verdicts import IMPORTED, reviewer_key
+from labels.verdicts import reviewer_key
 
 Source: TypeAlias = str | Path | BinaryIO | pd.DataFrame | Iterable[Mapping[str, Any]]
 """A file's path, an open file with a `name`, a table, or rows."""
@@ -114,7 +114,7 @@ def _import(study: StoredStudy, sheet: Sheet, reviewer: str, model: bool, progre
         new = [row for row, outcome in zip(single, outcomes, strict=True) if outcome == "new"]
         _add_texts(connection, texts)
         for (name, by_model), group in groupby(new, lambda row: (row.reviewer, row.model)):
-            labels = [merge.label(row, drawn.get(row.key, IMPORTED)) for row in group]
+            labels = [merge.label(row, drawn.get(row.key, row.drawn)) for row in group]
             append_labels(connection, labels, name, by_model)
     return Imported(
         added=len(new),

@@ -19,7 +19,7 @@ from dedupe_core.formats.selection import Record
 from dedupe_core.formats.values import BadRecord, as_string, well_formed
 from labels.files.cells import as_written, plain
 from labels.pool.pool import key_digests, pair_key
-from labels.verdicts import VERDICTS
+from labels.verdicts import IMPORTED, STRATEGIES, VERDICTS
 
 _YES, _NO = ("yes", "y", "true", "1"), ("no", "n", "false", "0")
 _FLAGS = dict.fromkeys(_YES, True) | dict.fromkeys((*_NO, ""), False)
@@ -30,7 +30,7 @@ _VERDICTS = (
     | {"?": "unsure"}
 )
 _COLUMN = re.compile(
-    r"(pair|label|note|reviewer|model|wrongcopy|settles|time|exportedlabel|(id|text|source)[ab])\d*"
+    r"(pair|label|note|reviewer|model|wrongcopy|settles|time|drawn|exportedlabel|(id|text|source)[ab])\d*"
 )
 _KEY = re.compile("[0-9a-f]{16}-[0-9a-f]{16}")
 
@@ -62,6 +62,8 @@ class Row:
     """In a file of all labels, when the reviewer last changed the label. Otherwise it is empty."""
     exported: str
     """In a file of all labels, the verdict that the row had when it was written."""
+    drawn: str = IMPORTED
+    """In a file of all labels, the strategy by which a study chose the pair."""
 
     def error(self, cause: str) -> DupelabError:
         return _error(self.origin, self.place, cause)
@@ -165,6 +167,7 @@ def _row(cells: dict[str, str], origin: str, place: str) -> Row:
         settles,
         _time(value("time")),
         _VERDICTS.get(_word(value("exportedlabel")), ""),
+        value("drawn") if value("drawn") in STRATEGIES else IMPORTED,
     )
 
 
