@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -83,6 +84,11 @@ class Study(StoredStudy):
             self.approvals.trace()
         progress("Saving the study", 1, 1)
         return pool
+
+    def _update(self, **values: Any) -> None:
+        super()._update(**values)
+        if "policy" in values:  # it decides which audited removals were right
+            self.audits.update_records()
 
     def extend(
         self,

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from dedupe_core.errors import DupelabError
-from dedupe_core.wording import counted
 from dupelab.cli import options
 from dupelab.cli.terminal import progress_bar, say
 from labels.intervals import format_interval, format_range, format_share
@@ -103,7 +102,7 @@ def _print_comparison(comparison: "Comparison", show_all: bool, named: set[str])
     titles = ["  Identical texts", *(_title(each, comparison, repeats) for each in shown)]
     _say_under_titles(rows, titles)
     say(
-        f"\nFrom {counted(comparison.labels, 'label')}, with 95% intervals. "
+        f"\nFrom {comparison.describe_labels()}, with 95% intervals. "
         + _on_top_of("the identical texts", comparison)
     )
     if not show_all:
@@ -132,7 +131,7 @@ def _print_for_tool(scored: "ToolComparison", tool: str, show_all: bool) -> None
         )
     if tried:
         _say_under_titles(rows, [_title(figures, comparison, {}) for figures in shown])
-        say(f"\nFrom {counted(comparison.labels, 'label')}; ranges are over hash seeds.")
+        say(f"\nFrom {comparison.describe_labels()}; ranges are over hash seeds.")
         say(_on_top_of(f"{comparison.identical:,} identical copies", comparison))
     if len(shown) < len(tried):
         say(f"--all lists all {len(tried)} settings.")

@@ -114,6 +114,10 @@ def _print_audit(result: "AuditResult", floor: float) -> None:
     )
     if result.labelled:
         say(f"Right: {result.right}, wrong: {result.wrong}, unsure: {result.unsure}.")
+    if result.wrong_copy:
+        say(f"Of the right ones, {result.wrong_copy} kept the wrong copy.")
+    if result.wrong_earlier:
+        say(f"Earlier labels reject {result.wrong_earlier} more, which count once the audit reaches them.")
     if result.precision:
         basis = "over all of those" if result.queued == result.population else "with an exact 95% interval"
         say(f"Removal precision is {format_interval(result.precision, floor)}, {basis}.")

@@ -12,6 +12,7 @@ from dedupe_core.errors import DupelabError
 from dedupe_core.execution.runner import Progress, no_progress
 from dedupe_core.kernels.hashing import to_hex
 from dedupe_core.methods.exact import Exact
+from dedupe_core.wording import counted
 from labels.decisions.evidence import basis, evidence
 from labels.decisions.families import with_protection
 from labels.decisions.sparing import bare, runs_alike, spared_keep, spares_as_much
@@ -172,7 +173,7 @@ class Approvals:
         """Return a sentence for each consequence of approving this setting that needs an explicit yes."""
         if name == EXACT:
             return []
-        found = self._source_concerns(now, [name])
+        found = self._corpus_concerns(now, [name])
         if unmeasured := now.pool.setting(name).companions():
             found.insert(0, f"It also runs stages that its figures leave out: {'; '.join(unmeasured)}.")
         return found
@@ -232,15 +233,22 @@ class Approvals:
         concerns = [f"The study has no figures for it as a whole. It runs: {'; '.join(stages)}."] * bool(
             stages
         )
-        concerns += self._source_concerns(now, [each.name for each in Setting.within(config, name)])
+        concerns += self._corpus_concerns(now, [each.name for each in Setting.within(config, name)])
         facts = evidence(now, comparison, name, by, None, stages)
         config = _adapted(config, now).model_copy(update={"evidence": facts})
         return Proposal(name, config, comparison.floor, concerns, not stages, basis(now))
 
-    def _source_concerns(self, now: Snapshot, names: list[str]) -> list[str]:
+    def _corpus_concerns(self, now: Snapshot, names: list[str]) -> list[str]:
         pool = self._comparing.approved_pool(now)
         trials = (pool.trials[name] for name in names if name in pool.trials)
-        return [sentence for each in trials for sentence in heavily_reduced_sources(pool, each)]
+        found = [sentence for each in trials for sentence in heavily_reduced_sources(pool, each)]
+        absent = len(now.state.protected.keys() & now.state.absent)
+        # One yes covers the later approvals on this corpus.
+        if absent and all("corpus" in each.outdated for each in self.history()):
+            families = counted(absent, "protected family", "protected families")
+            advice = "If they were only changed, they can go until you protect them again on the Corpus page."
+            return [f"The corpus now holds none of the texts of {families}. {advice}", *found]
+        return found
 
 
 def run_command(approved: Config, file: str | Path) -> str:

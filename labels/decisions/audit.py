@@ -68,6 +68,8 @@ class AuditResult:
     wrong_copy: int
     model_labelled: int
     precision: Interval | None
+    wrong_earlier: int = 0
+    """Removals that labels from before the audit reject, and that the counts do not include yet."""
 
     @property
     def labelled(self) -> int:
@@ -76,7 +78,7 @@ class AuditResult:
     @property
     def rejected(self) -> int:
         """How many removals reviewers objected to. The configuration `NEXT_CONFIG` spares them."""
-        return self.wrong + self.wrong_copy
+        return self.wrong + self.wrong_copy + self.wrong_earlier
 
 
 class Audited(NamedTuple):
@@ -87,9 +89,10 @@ class Audited(NamedTuple):
 def audit_result(audit: Audit, labels: pd.DataFrame) -> AuditResult:
     """Count the verdicts on an audit's removals. `labels` is `Study.labels()`."""
     keys = [removal.key for removal in audit.removals]
-    # Labels from before the audit are no random part of it: they count once the queue reaches them.
+    # Labels from before the audit are no random part of a sample: they count once the queue reaches them.
     reached = next((position for position, key in enumerate(keys) if key not in labels.index), len(keys))
-    asked = set(labels.index[labels["drawn"] == AUDIT + audit.name])
+    asked = set(labels.index if audit.complete else labels.index[labels["drawn"] == AUDIT + audit.name])
+    waiting = labels[labels.index.isin(keys[reached:]) & ~labels.index.isin(asked)]
     judged = labels.loc[keys[:reached] + [key for key in keys[reached:] if key in asked]]
     right, wrong = int((judged["duplicate"] == 1).sum()), int((judged["duplicate"] == 0).sum())
     if not audit.complete:
@@ -107,6 +110,7 @@ def audit_result(audit: Audit, labels: pd.DataFrame) -> AuditResult:
         wrong_copy=int(judged["wrong_copy"].sum()),
         model_labelled=int(judged["model"].sum()),
         precision=precision,
+        wrong_earlier=int((waiting["duplicate"] == 0).sum()),
     )
 
 
@@ -142,6 +146,7 @@ def write_summary(record: Record, audit: Audit, result: AuditResult) -> None:
         "sample": "all removals" if audit.complete else "random",
         "drawn_at": audit.created,
     }
+    del entry["wrong_earlier"]
     if record.summary.audit != (summary := AuditSummary.model_validate(entry)):
         record.save_audit(summary)
 

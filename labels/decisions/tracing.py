@@ -41,16 +41,18 @@ def trace_families(study: StoredStudy, progress: Progress) -> Snapshot:
     else:
         digests, families = (now.pool.documents[name].to_numpy() for name in ("digest", "family"))
 
+    def known(members: list[str]) -> np.ndarray:
+        return np.isin(digests, np.array([int(each, 16) for each in members], np.uint64))
+
     def whole(members: list[str]) -> list[str]:
-        known = np.isin(digests, np.array([int(each, 16) for each in members], np.uint64))
-        found = np.unique(digests[np.isin(families, families[known])])
+        found = np.unique(digests[np.isin(families, families[known(members)])])
         return list(dict.fromkeys([*members, *map(to_hex, found.tolist())]))
 
     with study.store.writing() as connection:
         protected = {name: whole(members) for name, members in read_state(connection).protected.items()}
-        update_state(
-            connection, protected=protected, traced=[_mark(now, members) for members in protected.values()]
-        )
+        traced = [_mark(now, members) for members in protected.values()]
+        absent = [name for name, members in protected.items() if not known(members).any()]
+        update_state(connection, protected=protected, traced=traced, absent=absent)
     return study.snapshot()
 
 

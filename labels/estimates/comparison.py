@@ -57,6 +57,7 @@ def compare(
         identical=facts.identical,
         identical_text_share=facts.identical_characters / max(facts.characters, 1),
         projected=facts.projected,
+        model_labels=int(labels.reindex(pool.keys[observations.rows], columns=["model"])["model"].sum()),
     )
     if not len(observations) or not eligible.any():
         return unlabelled

@@ -106,6 +106,11 @@ class Comparison:
     """Of the duplicate pairs in and just outside the core pool, the share inside it."""
     uncertainty: float | None = None
     """The mean width of the intervals that matter to the choice; it shrinks as labels come in."""
+    model_labels: int = 0
+    """How many of the `labels` only models gave."""
+
+    def describe_labels(self) -> str:
+        return counted(self.labels, "label") + f" ({self.model_labels:,} by models)" * bool(self.model_labels)
 
     def __getitem__(self, name: str) -> Figures:
         return {figures.setting.name: figures for figures in self.figures}[name]

@@ -30,6 +30,8 @@ class State(BaseModel, frozen=True):
     """The digests of each protected family's members, under the digest of its first member."""
     traced: list[str] = Field(default_factory=list)
     """A digest of each protected family whose members have all been found, and of the corpus searched."""
+    absent: list[str] = Field(default_factory=list)
+    """The protected families of which the corpus that was last searched holds no text."""
     exempt: list[Digest] = Field(default_factory=list)
     """The digests of the protected groups of identical texts, of which every copy stays."""
     runs: list[str] = Field(default_factory=list)

@@ -15,7 +15,7 @@ from labels.decisions.audit import NEXT_CONFIG
 from labels.decisions.families import is_protected, largest_families
 from labels.pool.plan import Plan
 from labels.study import Study
-from labels.verdicts import AUDIT, Label
+from labels.verdicts import AUDIT, Label, Policy
 from tests.support.corpora import configure, families, run_on, words, write_jsonl
 
 SETTING = "minhash-w5-t0.8-16x7"
@@ -116,6 +116,32 @@ def test_protection_follows_a_family_through_a_rescan(study, tmp_path):
     )
     gone = removed_ids(run(study, approve(study).config, tmp_path / "out"))
     assert gone and all(name.isdigit() for name in gone)
+
+
+def test_a_protection_that_covers_nothing_any_more_needs_one_yes(study, tmp_path):
+    protect_largest(study)
+    scan(tmp_path, [row | {"text": f"Revised {row['text']}"} for row in template_rows(12)] + families(3, 200))
+    assert "none of the texts of 1 protected family" in study.approvals.propose(SETTING).warning
+    approve(study)
+    assert "protected" not in study.approvals.propose(SETTING).warning
+
+
+@pytest.mark.parametrize("size", [10, 10_000])
+def test_an_audit_shows_a_removal_that_was_rejected_before_it(study, tmp_path, size):
+    record = run(study, approve(study).config, tmp_path / "out")
+    audit = study.audits.start(record.folder, size)
+    study.add_labels([Label(audit.removals[-1].key, "distinct")], "ada")
+    result = study.audits.result(audit)
+    assert (result.rejected, result.wrong) == (1, audit.complete)
+    assert len(Config.load(tmp_path / "out" / NEXT_CONFIG).keep.apart) == 1
+
+
+def test_a_new_policy_reaches_the_runs_record(study, tmp_path):
+    record = run(study, approve(study).config, tmp_path / "out")
+    audit = study.audits.start(record.folder, 5)
+    study.add_labels([Label(each.key, "version", AUDIT + audit.name) for each in audit.removals], "ada")
+    study.policy = Policy(version=False)
+    assert json.loads((tmp_path / "out/run.json").read_text())["audit"]["wrong"] == 5
 
 
 def test_a_family_is_spared_whole_although_the_study_holds_a_sample_of_it(tmp_path):

@@ -380,6 +380,17 @@ def test_an_audits_pairs_have_the_shown_fields(tmp_path):
     assert len(texts) > 10 and all(text.fields == {"title": f"title of {text.id}"} for text in texts)
 
 
+def test_a_backup_gives_another_study_the_same_estimates(tmp_path):
+    first, second = (scanned(tmp_path / name, families(2, 150)) for name in "ab")
+    rows = first.files.pair_rows(40)
+    first.files.import_labels([row | {"label": "yes"} for row in rows], "judge", model=True)
+    first.files.write_labels(tmp_path / "backup.csv")
+    second.files.import_labels(tmp_path / "backup.csv")
+    assert second.labels()["drawn"].to_dict() == first.labels()["drawn"].to_dict()
+    comparison = second.comparing.compare()
+    assert comparison.figures[0].precision and comparison.describe_labels() == "40 labels (40 by models)"
+
+
 def test_pairs_that_others_hold_are_not_said_to_be_done(study):
     rows = study.files.pair_rows(9, "Ada")
     assert study.files.pair_rows(9, "bo") == [] and len(study.files.pair_rows(9, "ADA")) == 5

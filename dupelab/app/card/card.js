@@ -7,7 +7,7 @@ const CHOICES = [
   { key: "4", verdict: "template", name: "Template", hint: "same form, other facts" },
   { key: "5", verdict: "distinct", name: "Distinct", hint: "different items" },
   { key: "6", verdict: "unsure", name: "Unsure", hint: "cannot tell" },
-  { key: "7", verdict: "duplicate", name: "Wrong copy kept", hint: "keep the other", wrong_copy: true },
+  { key: "7", verdict: "duplicate", name: "Wrong copy kept", hint: "keep both next time", wrong_copy: true },
 ];
 const LATE_SECONDS = 1.5;
 const TICK_MS = 500;

@@ -70,7 +70,8 @@ def share_tile(
 ) -> Tile:
     if interval is None:
         return name, "–", otherwise
-    return name, format_share(interval.estimate, floor), format_range(interval.low, interval.high, floor)
+    ends = "counted" if interval.low == interval.high else format_range(interval.low, interval.high, floor)
+    return name, format_share(interval.estimate, floor), ends
 
 
 def share_figure(name: str, interval: Interval, floor: float | None = None) -> tuple[str, str]:

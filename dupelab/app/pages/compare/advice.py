@@ -68,7 +68,7 @@ def _next_steps(now: Snapshot, comparison: Comparison) -> None:
 def _shortlist(comparison: Comparison) -> None:
     ui.section(
         "The best settings",
-        f"From {ui.counted(comparison.labels, 'label')}. To be recommended, a setting's removals must be "
+        f"From {comparison.describe_labels()}. To be recommended, a setting's removals must be "
         f"shown to be at least {format_floor(comparison.floor)} right.",
     )
     rows = [
