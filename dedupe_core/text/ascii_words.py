@@ -74,7 +74,7 @@ def split_ascii(
     while size == BLOCK and at + BLOCK <= np.uint64(len(data)):
         stops, marks = bytes_between(data, at, 128, 255), np.uint64(0)
         if symbols != NO_SYMBOLS:
-            marks, doubtful = ascii_symbols(data, at)
+            marks, doubtful = ascii_symbols(data, at, end)
         if symbols == SYMBOLS_IN_NUMBERS:  # the plain tokeniser joins a symbol to its number
             digits = bytes_between(data, at, 48, 57) | stops
             near_digit = digits << _ONE | digits >> _ONE | digits >> np.uint64(2) | _EDGES

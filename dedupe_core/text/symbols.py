@@ -120,7 +120,7 @@ def roles_after(data: np.ndarray, at: np.uint64, end: np.uint64, roles: np.ndarr
 
 
 @lean_kernel
-def ascii_symbols(data: np.ndarray, at: np.uint64) -> tuple[np.uint64, np.uint64]:
+def ascii_symbols(data: np.ndarray, at: np.uint64, end: np.uint64) -> tuple[np.uint64, np.uint64]:
     """Two masks over the 64 bytes from `at`: the operators, and the marks to ask `is_token` about.
 
     The second leaves out the marks that plainly are prose. Bytes beyond ASCII or the block may be anything.
@@ -139,7 +139,8 @@ def ascii_symbols(data: np.ndarray, at: np.uint64) -> tuple[np.uint64, np.uint64
     doubtful |= commas & ((opening | unknown) << one | closing >> one | one)
     doubtful |= opening & (beside << one | beside << two | first_two)
     doubtful |= closing & (beside >> one | beside >> two | last_two)
-    return operators, doubtful | bangs | dashes & ~(letters << one & (letters | digits) >> one)
+    in_text = (one << end - at) - one if end - at < 64 else ~np.uint64(0)  # the next text follows at `end`
+    return operators, doubtful | bangs | dashes & ~(letters << one & ((letters | digits) & in_text) >> one)
 
 
 @lean_kernel

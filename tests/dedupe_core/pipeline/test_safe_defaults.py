@@ -82,6 +82,11 @@ def test_a_number_includes_its_sign_point_currency_and_exponent(texts):
     assert kept(texts, {"stage": [{"method": "minhash", "same_numbers": True}]}) == texts
 
 
+def test_a_sign_that_ends_a_text_counts_whatever_text_follows():
+    texts = ["blood type O-", "blood type O", BEFORE]
+    assert kept(texts) == texts
+
+
 def test_ten_thousand_sums_all_stay():
     sums = [f"What is {a} {sign} {b}?" for a, b, sign in product(range(50), range(50), "+-*/")]
     assert kept(sums) == sums
