@@ -26,8 +26,8 @@ def split_fields(files: Sequence[InputFile], options: Input) -> tuple[str, ...]:
     """Return the field that names each row's split if every file has it, and otherwise nothing."""
     spellings = set()
     for record in (record for file in files for record in format_of(file, options).head(1)):
-        name = next((name for name in record if name.strip().lower() == SPLIT_FIELD), "")
-        if not isinstance(record.get(name or SPLIT_FIELD), str):
+        name = next((name for name in record if name.strip().lower() == SPLIT_FIELD), SPLIT_FIELD)
+        if not isinstance(record.get(name), str):
             return ()
         spellings.add(name)
     return (SPLIT_FIELD,) if len(spellings) > 1 else tuple(spellings)
@@ -63,7 +63,10 @@ def evaluation_first(priority: np.ndarray, evaluation: np.ndarray) -> np.ndarray
 
 
 def _parts(file: InputFile, rows: int, options: Input | None) -> list[tuple[str | None, int]]:
-    """Return the split and the number of rows of each part of a file. Most files are one part."""
+    """Return the split and the number of rows of each part of a file. Most files are one part.
+
+    Without `options`, as for a reference, the file is not opened.
+    """
     *folders, name = file.name.split("/")
     # The name of a file that is one document, such as `test_io.py`, names no split.
     words = [folder.lower().removeprefix(f"{SPLIT_FIELD}=") for folder in reversed(folders)]

@@ -1,5 +1,7 @@
 """The 64-bit digest that names a text in labels and configurations: XXH64 of its UTF-8 bytes, seed 0."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pyarrow as pa
 import xxhash
@@ -25,6 +27,10 @@ def digest_of(text: str) -> int:
 
 def to_hex(digest: int) -> str:
     return f"{digest:016x}"
+
+
+def from_hex(digests: Iterable[str]) -> np.ndarray:
+    return np.array([int(digest, 16) for digest in digests], np.uint64)
 
 
 @kernel

@@ -57,7 +57,9 @@ def find_removals(
     absent = _absent_fields(files, config)
     splits = split_fields(files, config.input) if config.keep.evaluation_stays else ()
     corpus = _read(runner, files, references, config, absent, splits)
-    evaluation = evaluation_rows(runner, corpus, config.input, splits) & config.keep.evaluation_stays
+    evaluation = np.zeros(len(corpus), np.bool_)
+    if config.keep.evaluation_stays:
+        evaluation = evaluation_rows(runner, corpus, config.input, splits)
     identical = largest_groups(runner, corpus)
     # What is left of texts that were cut is written from the corpus.
     may_cut = any(isinstance(stage, Cutter) for stage in config.stage)

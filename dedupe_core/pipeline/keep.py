@@ -11,6 +11,7 @@ from dedupe_core.corpus.shards import Corpus
 from dedupe_core.errors import DupelabError
 from dedupe_core.execution.runner import TaskRunner
 from dedupe_core.kernels.bits import mix
+from dedupe_core.kernels.hashing import from_hex
 from dedupe_core.matching.clusters import Removals
 from dedupe_core.text.documents import field_column
 
@@ -77,12 +78,12 @@ def _as_times(values: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def protected(keep: Keep, digests: np.ndarray, representatives: np.ndarray) -> np.ndarray:
     """Return the documents that now represent the protected texts."""
-    return representatives[np.isin(digests, _numbers(keep.protect))]
+    return representatives[np.isin(digests, from_hex(keep.protect))]
 
 
 def exempt(keep: Keep, digests: np.ndarray) -> np.ndarray:
     """Return a mask of the documents whose texts are compared with nothing."""
-    return np.isin(digests, _numbers(keep.exempt))
+    return np.isin(digests, from_hex(keep.exempt))
 
 
 def permitted(removals: Removals, keep: Keep, digests: np.ndarray, representatives: np.ndarray) -> np.ndarray:
@@ -113,7 +114,7 @@ def permitted(removals: Removals, keep: Keep, digests: np.ndarray, representativ
 
 def _told_apart(keep: Keep, digests: np.ndarray, representatives: np.ndarray) -> np.ndarray:
     """Return the pairs of documents that now represent texts told apart, with shape (pairs, 2)."""
-    named = np.flatnonzero(np.isin(digests, _numbers([digest for pair in keep.apart for digest in pair])))
+    named = np.flatnonzero(np.isin(digests, from_hex([digest for pair in keep.apart for digest in pair])))
     by_digest: dict[int, set[int]] = {}
     for digest, representative in zip(digests[named].tolist(), representatives[named].tolist(), strict=True):
         by_digest.setdefault(digest, set()).add(representative)
@@ -127,7 +128,3 @@ def chain_ends(target: np.ndarray) -> np.ndarray:
     while not np.array_equal(onward := target[target], target):
         target = onward
     return target
-
-
-def _numbers(digests: list[str] | tuple[str, ...]) -> np.ndarray:
-    return np.array([int(digest, 16) for digest in digests], np.uint64)

@@ -38,9 +38,9 @@ def only_adds(tokens: Ragged, a: np.ndarray, b: np.ndarray, normalisation: Norma
 @cache
 def _word_lists(normalisation: Normalisation) -> tuple[np.ndarray, np.ndarray]:
     """The sorted tokens of the negations, and of the digit groups and words that numbers are made of."""
-    digit_groups = " ".join(f"{number} {number:03}" for number in range(10_000))
-    digit_groups += f" {_NUMBER_WORDS} {_NUMBER_WORDS.title()}"
-    texts = Ragged.of_texts(pa.array([f"{_NEGATIONS} {_NEGATIONS.title()}", digit_groups], pa.large_string()))
+    number_parts = " ".join(f"{number} {number:03}" for number in range(10_000))
+    number_parts += f" {_NUMBER_WORDS} {_NUMBER_WORDS.title()}"
+    texts = Ragged.of_texts(pa.array([f"{_NEGATIONS} {_NEGATIONS.title()}", number_parts], pa.large_string()))
     tokens = tokenise(texts, normalisation)
     return np.sort(tokens.row(0)), np.sort(tokens.row(1))
 
@@ -52,7 +52,7 @@ def _check_pairs(
     a: np.ndarray,
     b: np.ndarray,
     negations: np.ndarray,
-    digit_groups: np.ndarray,
+    number_parts: np.ndarray,
     passes: np.ndarray,
 ) -> None:
     for pair in range(len(a)):
@@ -60,11 +60,11 @@ def _check_pairs(
         shorter = tokens[offsets[b[pair]] : offsets[b[pair] + 1]]
         if len(longer) < len(shorter):
             longer, shorter = shorter, longer
-        passes[pair] = _holds(longer, shorter, negations, digit_groups)
+        passes[pair] = _holds(longer, shorter, negations, number_parts)
 
 
 @lean_kernel
-def _holds(longer: np.ndarray, shorter: np.ndarray, negations: np.ndarray, digit_groups: np.ndarray) -> bool:
+def _holds(longer: np.ndarray, shorter: np.ndarray, negations: np.ndarray, number_parts: np.ndarray) -> bool:
     """Walk both texts, and at each difference skip to where the longer one takes up the shorter again."""
     at, added, spare = _common_start(longer, shorter), 0, len(longer) - len(shorter)
     while at < len(shorter):
@@ -74,15 +74,15 @@ def _holds(longer: np.ndarray, shorter: np.ndarray, negations: np.ndarray, digit
             if added > spare:
                 return False
             resumes = _common_start(longer[at + added :], anchor) == len(anchor)
-            if resumes and _stands_alone(longer, start, at + added, negations, digit_groups):
+            if resumes and _stands_alone(longer, start, at + added, negations, number_parts):
                 break
         at += _common_start(longer[at + added :], shorter[at:])
-    return added == spare or _stands_alone(longer, len(shorter) + added, len(longer), negations, digit_groups)
+    return added == spare or _stands_alone(longer, len(shorter) + added, len(longer), negations, number_parts)
 
 
 @lean_kernel
 def _stands_alone(
-    text: np.ndarray, start: int, stop: int, negations: np.ndarray, digit_groups: np.ndarray
+    text: np.ndarray, start: int, stop: int, negations: np.ndarray, number_parts: np.ndarray
 ) -> bool:
     """Whether an added passage leaves the meaning of its neighbours as it was.
 
@@ -95,11 +95,11 @@ def _stands_alone(
             return False
     has_word, is_inside = False, start > 0 and stop < len(text)
     for token in text[start:stop]:
-        if token > LAST_SYMBOL and not (is_inside and _among(digit_groups, token)):
+        if token > LAST_SYMBOL and not (is_inside and _among(number_parts, token)):
             has_word = True
             break
     while has_word:
-        if not (_binds(text, start, start - 1, digit_groups) or _binds(text, stop - 1, stop, digit_groups)):
+        if not (_binds(text, start, start - 1, number_parts) or _binds(text, stop - 1, stop, number_parts)):
             return True
         if start == 0 or text[start - 1] != text[stop - 1]:
             break
@@ -108,7 +108,7 @@ def _stands_alone(
 
 
 @lean_kernel
-def _binds(text: np.ndarray, edge: int, neighbour: int, digit_groups: np.ndarray) -> bool:
+def _binds(text: np.ndarray, edge: int, neighbour: int, number_parts: np.ndarray) -> bool:
     """Whether the token at a passage's edge joins its neighbour in one number or expression."""
     if not 0 <= neighbour < len(text):
         return False
@@ -119,7 +119,7 @@ def _binds(text: np.ndarray, edge: int, neighbour: int, digit_groups: np.ndarray
     for mark in _PREFIXES:
         if token == mark and edge < neighbour:
             return True
-    return _among(digit_groups, text[neighbour]) and (token <= LAST_SYMBOL or _among(digit_groups, token))
+    return _among(number_parts, text[neighbour]) and (token <= LAST_SYMBOL or _among(number_parts, token))
 
 
 @lean_kernel

@@ -15,13 +15,6 @@ def say(text: str = "", stream: TextIO | None = None) -> None:
     print("".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text), file=stream)
 
 
-def say_table(rows: list[list[str]]) -> None:
-    """Print a table whose first column is aligned left and whose other columns are aligned right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *cells in rows:
-        say("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip())
-
-
 def confirm(question: str, yes: bool) -> None:
     if yes:
         return

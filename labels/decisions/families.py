@@ -1,9 +1,8 @@
 """Families are the groups of texts that chains of near pairs join. A protected one is spared whole."""
 
-import numpy as np
 import pandas as pd
 
-from dedupe_core.kernels.hashing import to_hex
+from dedupe_core.kernels.hashing import from_hex, to_hex
 from labels.pool.pool import Pool
 
 
@@ -27,7 +26,7 @@ def is_protected(pool: Pool, protected: dict[str, list[str]]) -> pd.Series:
 
     One protected member is enough, since a rescan can add members to a family.
     """
-    digests = np.array([int(digest, 16) for family in protected.values() for digest in family], np.uint64)
+    digests = from_hex(digest for family in protected.values() for digest in family)
     families = pool.documents["family"]
     return families.isin(families[pool.documents["digest"].isin(digests)])
 

@@ -13,7 +13,7 @@ from dedupe_core.corpus.shards import ingest
 from dedupe_core.execution import storage
 from dedupe_core.execution.runner import Progress, Resources, open_runner
 from dedupe_core.formats.listing import list_input
-from dedupe_core.kernels.hashing import to_hex
+from dedupe_core.kernels.hashing import from_hex, to_hex
 from dedupe_core.methods.exact import Exact
 from dedupe_core.pipeline.stages import run_stages
 from labels.decisions.evidence import corpus_digest, digest
@@ -42,7 +42,7 @@ def trace_families(study: StoredStudy, progress: Progress) -> Snapshot:
         digests, families = (now.pool.documents[name].to_numpy() for name in ("digest", "family"))
 
     def known(members: list[str]) -> np.ndarray:
-        return np.isin(digests, np.array([int(each, 16) for each in members], np.uint64))
+        return np.isin(digests, from_hex(members))
 
     def whole(members: list[str]) -> list[str]:
         found = np.unique(digests[np.isin(families, families[known(members)])])

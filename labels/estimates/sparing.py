@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dedupe_core.config import Keep
+from dedupe_core.kernels.hashing import from_hex
 from dedupe_core.matching.clusters import Removals
 from dedupe_core.methods.exact import Exact
 from dedupe_core.pipeline.keep import permitted
@@ -58,7 +59,7 @@ def removed_anchors(pool: Pool, trial: Trial) -> tuple[np.ndarray, np.ndarray]:
 def _mentioned(pool: Pool, keep: Keep) -> np.ndarray:
     """Mask the rows of `pool.documents` that the keep rule tells apart from another, or protects."""
     digests = {*keep.protect, *(digest for pair in keep.apart for digest in pair)}
-    return pool.documents["digest"].isin(np.array([int(each, 16) for each in digests], np.uint64)).to_numpy()
+    return pool.documents["digest"].isin(from_hex(digests)).to_numpy()
 
 
 def _approve(pool: Pool, trial: Trial, keep: Keep, mentioned: np.ndarray) -> Approved | None:

@@ -36,16 +36,14 @@ warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")
 class Workbook(Format):
     def head(self, file: InputFile, options: Input, count: int) -> list[dict[str, Any]]:
         with _open(file) as book:
-            sheets = [sheet for sheet in _sheets(file, book, options) if sheet.header.named]
-            for sheet in [sheet for sheet in sheets if sheet.holds_records(options)] or sheets:
+            for sheet in _sheets_to_read(file, book, options):
                 rows = [_values(cells) for _, cells in islice(sheet.records(options), count)]
                 return [sheet.header.record(values) for values in rows or [[]]]
         return []
 
     def records(self, file: InputFile, options: Input) -> Iterator[tuple[str, Any]]:
         with _open(file) as book:
-            sheets = [sheet for sheet in _sheets(file, book, options) if sheet.header.named]
-            for sheet in [sheet for sheet in sheets if sheet.holds_records(options)] or sheets:
+            for sheet in _sheets_to_read(file, book, options):
                 sheet.header.require_distinct()
                 for number, cells in sheet.records(options):
                     yield f"sheet {sheet.title}, row {number}", sheet.header.record(_values(cells))
@@ -58,8 +56,7 @@ class Workbook(Format):
     def read(self, split: InputSplit, options: Input, fields: tuple[str, ...]) -> Iterator[pa.Table]:
         selection = Selection(split.file, options, fields)
         with _open(split.file) as book:
-            sheets = [sheet for sheet in _sheets(split.file, book, options) if sheet.header.named]
-            for sheet in [sheet for sheet in sheets if sheet.holds_records(options)] or sheets:
+            for sheet in _sheets_to_read(split.file, book, options):
                 yield from selection.from_stream(sheet.selected(selection))
 
     def write(
@@ -147,6 +144,12 @@ class _Sheet:
 
 def _sheets(file: InputFile, book: Any, options: Input) -> list[_Sheet]:
     return [_Sheet(file, worksheet, options) for worksheet in book.worksheets]
+
+
+def _sheets_to_read(file: InputFile, book: Any, options: Input) -> list[_Sheet]:
+    """Return the sheets with the text column, or else all with a header, whose columns an error lists."""
+    sheets = [sheet for sheet in _sheets(file, book, options) if sheet.header.named]
+    return [sheet for sheet in sheets if sheet.holds_records(options)] or sheets
 
 
 @contextmanager
